@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use object::ReadCache;
+use object::{ReadCache, ReadRef};
 
 use super::elf::Elf;
 use super::pe::Pe;
@@ -113,6 +113,16 @@ impl Contents {
         let Some(section) = self.section([".rodata", ".rdata"]) else { return Vec::new() };
         let end = section.end.min(section.start.saturating_add(limit));
         constants::starting_with(self.0.into_inner(), section.start..end, prefix)
+    }
+
+    /// The constant numbers that its first `limit` bytes of code pass to functions. Only x86-64 code is read.
+    pub fn passed_numbers(&self, limit: u64) -> Vec<u32> {
+        if !cfg!(target_arch = "x86_64") {
+            return Vec::new();
+        }
+        let Some(section) = self.section([".text", ".text"]) else { return Vec::new() };
+        let code = (&self.0).read_bytes_at(section.start, limit.min(section.end - section.start));
+        constants::first_arguments(code.unwrap_or_default())
     }
 
     /// The GPU architectures that it holds code for.

@@ -1,9 +1,10 @@
-//! A conda environment's packages, from the names of the files in `conda-meta`.
+//! A conda environment's packages, from the records in `conda-meta`.
 
 use std::path::{Path, PathBuf};
 
-use crate::Host;
+use super::Requirement;
 use crate::host::file_name;
+use crate::{Host, Version};
 
 /// A conda environment.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,19 +28,21 @@ pub struct CondaPackage {
     pub build: String,
 }
 
+impl CondaPackage {
+    fn of_record(file_name: &str) -> Option<Self> {
+        let mut fields = file_name.strip_suffix(".json")?.rsplitn(3, '-').map(str::to_owned);
+        Some(Self { build: fields.next()?, version: fields.next()?, name: fields.next()? })
+    }
+}
+
 impl Conda {
     /// The conda environment at `prefix`, if that is one.
     pub fn read(host: &Host, prefix: &Path) -> Option<Self> {
         let records = Some(prefix.join("conda-meta")).filter(|folder| host.is_folder(folder))?;
-        let package = |record: &PathBuf| {
-            let name = file_name(record);
-            let mut fields = name.strip_suffix(".json")?.rsplitn(3, '-').map(str::to_owned);
-            Some(CondaPackage { build: fields.next()?, version: fields.next()?, name: fields.next()? })
-        };
         let packages = host
             .list(records, |name| name.starts_with("cu") || name.starts_with("libcu"))
             .iter()
-            .filter_map(package)
+            .filter_map(|record| CondaPackage::of_record(&file_name(record)))
             .collect();
         let announced = ["CONDA_EXE", "MAMBA_EXE"].iter().find_map(|name| host.path_variable(name));
         let on_path = || ["conda", "mamba", "micromamba"].into_iter().find(|name| host.find_program(name).is_some());
@@ -52,13 +55,37 @@ impl Conda {
         names.iter().find_map(|name| self.packages.iter().find(|package| package.name == *name))
     }
 
+    /// The file that records a package, if that is installed.
+    pub fn record(&self, host: &Host, package: &str) -> Option<PathBuf> {
+        let is_its = |name: &str| CondaPackage::of_record(name).is_some_and(|found| found.name == package);
+        host.list(self.prefix.join("conda-meta"), is_its).pop()
+    }
+
+    /// The least cuDNN that a package depends on. conda sets it to the release that the package was built with.
+    pub fn least_cudnn_for(&self, host: &Host, package: &str) -> Option<Version> {
+        const KEY: &[u8] = b"\"depends\":";
+        // The rest of a record lists the package's files, which take megabytes, so it is not parsed.
+        let record = host.read(self.record(host, package)?)?;
+        let list = &record[memchr::memmem::find(&record, KEY)? + KEY.len()..];
+        let depends: Vec<String> = serde_json::Deserializer::from_slice(list).into_iter().next()?.ok()?;
+        let floor = |line: &String| {
+            let mut words = line.split_whitespace();
+            let name = words.next().filter(|name| ["cudnn", "libcudnn"].contains(name))?;
+            let versions = words.next()?;
+            // conda also writes a pin with no operator, such as `8.9.*`.
+            Version::leading(versions)
+                .or_else(|| Requirement { name: name.to_owned(), versions: versions.to_owned() }.floor())
+        };
+        depends.iter().filter_map(floor).max()
+    }
+
     /// The package that holds cuDNN's libraries.
     pub fn cudnn(&self) -> Option<&CondaPackage> {
         self.package(&["libcudnn", "cudnn"])
     }
 
     /// The CUDA release that its packages are built for.
-    pub fn cuda(&self) -> Option<crate::Version> {
+    pub fn cuda(&self) -> Option<Version> {
         self.package(&["cuda-version", "cudatoolkit", "cuda-cudart"])?.version.parse().ok()
     }
 

@@ -1,10 +1,11 @@
 //! JAX's CUDA plugin preloads NVIDIA's wheels, hiding errors, and then opens each library by name.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Framework, Installed};
 use crate::cudnn::Hardware;
 use crate::host::file_name;
+use crate::loader::Contents;
 use crate::programs::{Needs, OwnCode, Replay, Source};
 use crate::python::Distribution;
 use crate::toolkit::catalog;
@@ -28,21 +29,25 @@ impl Framework for Jax {
         let Some(plugin) = plugin(host, installed) else { return built_into_jaxlib(host, installed) };
         let cuda: Version = file_name(&plugin).strip_prefix("xla_cuda")?.parse().ok()?;
         let kernels = wheel(host, installed, &format!("jax_cuda{cuda}_plugin-"));
-        let wheels = kernels.map(|wheel| wheel.nvidia_requirements(host)).unwrap_or_default();
+        let wheels = kernels.as_ref().map(|wheel| wheel.nvidia_requirements(host)).unwrap_or_default();
         let floor = wheels.iter().find(|wheel| wheel.name.starts_with("nvidia-cudnn")).and_then(|wheel| wheel.floor());
+        let least = compiled_cudnn(host, &installed.site().join(format!("jax_cuda{cuda}_plugin")))
+            .or_else(|| installed.least_cudnn_in_conda(host, &["jaxlib"]))
+            .or(floor)
+            .unwrap_or_else(|| cudnn_major_of_plugin(kernels.as_ref()));
         Some(Needs {
             cuda: Some(cuda),
             code: OwnCode::InFile(plugin.join("xla_cuda_plugin.so")),
             source: Source::OwnWheels,
             wheels,
-            ..Needs::of_cudnn(floor.unwrap_or(Version::new(&[9])))
+            ..Needs::of_cudnn(least)
         })
     }
 
     fn import(&self, _: &Installed, _: &Needs, _: &mut Replay<'_>) {}
 
     fn first_use(&self, installed: &Installed, needs: &Needs, replay: &mut Replay<'_>) {
-        let (host, Some(cuda)) = (replay.host().clone(), &needs.cuda) else { return };
+        let (host, cuda) = (replay.host().clone(), needs.cuda.as_ref());
         let source =
             plugin(&host, installed).and_then(|plugin| host.read_text(plugin.join("__init__.py"))).unwrap_or_default();
         // Such as `_load("cublas", ["libcublas.so.12", "libcublasLt.so.12"])`.
@@ -54,13 +59,13 @@ impl Framework for Jax {
             }
         }
         let callers = [
-            format!("jax_cuda{}_plugin/_versions.so", cuda.major()),
+            format!("jax_cuda{}_plugin/_versions.so", cuda.map_or(0, Version::major)),
             "jaxlib/cuda/_versions.so".to_owned(),
             "jaxlib/xla_extension.so".to_owned(),
         ];
         let caller = callers.iter().map(|file| installed.site().join(file)).find(|file| host.exists(file));
         let caller = caller.and_then(|file| replay.require(file, None));
-        for name in REQUIRED.iter().filter_map(|stem| catalog::file_name(stem, cuda)).chain(needs.front_name.clone()) {
+        for name in REQUIRED.iter().filter_map(|stem| catalog::file_name(stem, cuda?)).chain(needs.front_name.clone()) {
             replay.require(name, caller);
         }
     }
@@ -94,10 +99,38 @@ fn wheel(host: &Host, installed: &Installed, start: &str) -> Option<Distribution
     host.list(installed.site(), |name| name.starts_with(start)).iter().find_map(|info| Distribution::at(info))
 }
 
-/// Before the plugin, the build was in jaxlib's version: `0.4.23+cuda12.cudnn89`.
+/// The cuDNN that the modules in `folder` were compiled against. XLA refuses an older minor.
+///
+/// No text says it, but the `_versions` module has a function that hands the number to Python.
+fn compiled_cudnn(host: &Host, folder: &Path) -> Option<Version> {
+    let numbers = Contents::open(host, &folder.join("_versions.so"))?.passed_numbers(2 << 20);
+    // The releases of CUDA's other libraries, which it also holds, lie outside these ranges.
+    let of_cudnn = numbers.into_iter().filter(|number| matches!(number, 8600..=8907 | 90_000..=99_999));
+    match crate::wording::distinct(of_cudnn)[..] {
+        [number] => Some(Version::from_cudnn_number(number)),
+        _ => None,
+    }
+}
+
+/// For a plugin whose files do not say. JAX moved to cuDNN 9 in 0.4.29.
+fn cudnn_major_of_plugin(plugin: Option<&Distribution>) -> Version {
+    let release = plugin.and_then(|wheel| Version::leading(&wheel.version));
+    Version::new(&[if release.is_some_and(|release| release < Version::new(&[0, 4, 29])) { 8 } else { 9 }])
+}
+
+/// Before the plugin, jaxlib itself held the CUDA code.
 fn built_into_jaxlib(host: &Host, installed: &Installed) -> Option<Needs> {
-    let version = wheel(host, installed, "jaxlib-")?.version;
+    let (cuda, named) = wheel(host, installed, "jaxlib-").and_then(|wheel| build_in_version(&wheel.version)).unzip();
+    let least = compiled_cudnn(host, &installed.site().join("jaxlib/cuda"))
+        .or(named)
+        .or_else(|| installed.least_cudnn_in_conda(host, &["jaxlib"]))?;
+    let cuda = cuda.or_else(|| installed.conda.as_ref()?.cuda());
+    Some(Needs { cuda, source: Source::Wheels, ..Needs::of_cudnn(least) })
+}
+
+/// The CUDA major and the cuDNN in a version such as `0.4.23+cuda12.cudnn89`.
+fn build_in_version(version: &str) -> Option<(Version, Version)> {
     let (cuda, cudnn) = version.split_once("+cuda")?.1.split_once(".cudnn")?;
     let cudnn = Version::new(&[cudnn.get(..1)?.parse().ok()?, cudnn.get(1..2)?.parse().ok()?]);
-    Some(Needs { cuda: cuda.get(..2)?.parse().ok(), source: Source::Wheels, ..Needs::of_cudnn(cudnn) })
+    Some((cuda.get(..2)?.parse().ok()?, cudnn))
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use super::{Needs, Replay};
 use crate::cudnn::Hardware;
-use crate::python::{Distribution, Environment};
+use crate::python::{Conda, Distribution, Environment};
 use crate::{Host, Version};
 
 /// Every framework that the doctor knows.
@@ -105,6 +105,8 @@ pub struct Installed {
     pub wheels: Vec<Distribution>,
     /// Whether conda installed it.
     pub from_conda: bool,
+    /// The conda environment that it lies in, whoever installed it.
+    conda: Option<Conda>,
     /// Whether pip still lists it although its module is gone.
     pub is_gutted: bool,
 }
@@ -135,10 +137,16 @@ impl Installed {
                 .find(|wheel| wheel.name == *name && Some(wheel.site.as_path()) == folder.parent())
         };
         let wheels: Vec<Distribution> = framework.wheels().iter().filter_map(beside).cloned().collect();
+        // Older conda packages have no `.dist-info` folder.
+        let from_conda = environment.conda.as_ref().is_some_and(|conda| match wheels.first() {
+            Some(wheel) => wheel.is_condas(host),
+            None => folder.starts_with(&conda.prefix) && conda.record(host, framework.conda_package()).is_some(),
+        });
         Some(Self {
             framework,
             version: wheels.first().map_or_else(|| "(unknown release)".to_owned(), |wheel| wheel.version.clone()),
-            from_conda: environment.conda.is_some() && wheels.first().is_some_and(|wheel| wheel.is_condas(host)),
+            from_conda,
+            conda: environment.conda.clone(),
             is_gutted: module.is_none(),
             folder,
             wheels,
@@ -152,6 +160,14 @@ impl Installed {
 
     fn release(&self) -> Option<Version> {
         Version::leading(&self.version)
+    }
+
+    /// The least cuDNN that the first of these conda packages names, if conda installed the framework.
+    fn least_cudnn_in_conda(&self, host: &Host, packages: &[&str]) -> Option<Version> {
+        if !self.from_conda {
+            return None;
+        }
+        packages.iter().find_map(|package| self.conda.as_ref()?.least_cudnn_for(host, package))
     }
 
     fn text(&self, host: &Host, file: &str) -> String {
@@ -193,7 +209,7 @@ fn version_after(text: &str, key: &str) -> Option<Version> {
         let whole_word = !text[..at].ends_with(is_word) && !rest.starts_with(is_word);
         let value =
             rest.trim_start_matches(": Optional[str]").trim_start_matches([' ', '\t', '=', ':', ',', '\'', '"']);
-        Version::leading(value).filter(|_| whole_word)
+        if whole_word { Version::leading(value) } else { None }
     })
 }
 

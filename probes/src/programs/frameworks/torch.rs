@@ -3,7 +3,7 @@
 use super::{Framework, Installed, version_after};
 use crate::cudnn::{Hardware, names};
 use crate::driver::Capability;
-use crate::loader::Architecture;
+use crate::loader::{Architecture, Contents};
 use crate::programs::{Needs, OwnCode, Replay, Source};
 use crate::{Host, Version};
 
@@ -13,6 +13,25 @@ pub struct Torch;
 fn engine_folder(host: &Host, installed: &Installed) -> &'static str {
     let is_apart = cfg!(windows) && installed.from_conda && !host.exists(installed.native("lib", "torch_cuda"));
     if is_apart { r"..\..\..\Library\bin" } else { "lib" }
+}
+
+/// The cuDNN that it was compiled against. It refuses an older minor.
+fn compiled_cudnn(host: &Host, installed: &Installed, pinned: Option<&Version>) -> Option<Version> {
+    // From 2.8 a wheel can pin a newer cuDNN than it was compiled against.
+    let pin_is_exact = installed.release().is_some_and(|release| release < Version::new(&[2, 8]));
+    version_after(&installed.text(host, "include/caffe2/core/macros.h"), "CUDNN_VERSION")
+        .or_else(|| installed.least_cudnn_in_conda(host, &["libtorch", "pytorch"]))
+        .or_else(|| cudnn_in_build_settings(host, installed))
+        .or_else(|| if pin_is_exact { pinned.cloned() } else { None })
+}
+
+/// From the settings that `torch.__config__.show()` prints, where the compiler has left them as text.
+fn cudnn_in_build_settings(host: &Host, installed: &Installed) -> Option<Version> {
+    const KEY: &str = "CUDNN_VERSION\0";
+    // They lie about 6.5 MB into the constants.
+    const LIMIT: u64 = 8 << 20;
+    let library = Contents::open(host, &installed.native(engine_folder(host, installed), "torch_cpu"))?;
+    library.texts(KEY, LIMIT).iter().find_map(|setting| setting.strip_prefix(KEY)?.parse().ok())
 }
 
 impl Framework for Torch {
@@ -33,9 +52,9 @@ impl Framework for Torch {
             .filter_map(|library| host.library(&library).ok())
             .flat_map(|library| library.needed.clone());
         let pinned = wheels.iter().find(|wheel| wheel.name.starts_with("nvidia-cudnn")).and_then(|wheel| wheel.floor());
+        let compiled = compiled_cudnn(host, installed, pinned.as_ref());
         let front_name =
             links.into_iter().find(|name| names::is_front(name)).or_else(|| Some(names::front(pinned?.major())));
-        let compiled = version_after(&installed.text(host, "include/caffe2/core/macros.h"), "CUDNN_VERSION");
         let major = front_name.as_deref().and_then(names::major_of);
         let flags = installed.text(host, "include/ATen/cuda/CUDAConfig.h");
         let targets =
@@ -85,6 +104,16 @@ impl Framework for Torch {
         }
         let extension = installed.library(replay.host(), "", "_C.");
         replay.require(extension.unwrap_or_else(|| installed.native("lib", "torch_cuda")), None);
+    }
+
+    /// From 2.0.1, a build for cuDNN 8.6 or 8.7 opens one part itself, so that cuDNN does not abort in loading it.
+    fn first_use(&self, installed: &Installed, needs: &Needs, replay: &mut Replay<'_>) {
+        let is_affected = needs.cudnn.as_ref().is_some_and(|cudnn| matches!(cudnn.numbers(), [8, 6 | 7, ..]));
+        if cfg!(unix) && is_affected && installed.release() >= Some(Version::new(&[2, 0, 1])) {
+            let caller = replay.process.loaded("libtorch_cuda.so");
+            // A failure shows when cuDNN opens the part.
+            let _ = replay.process.open(names::file(Some("cnn_infer"), 8), caller);
+        }
     }
 
     fn has_builds_by_gpu(&self) -> bool {
