@@ -6,6 +6,7 @@ use super::{identity, names, parts};
 use crate::host::{file_name, folder_of};
 use crate::loader::{Contents, Defect, Fault, ObjectId, Process, Rule};
 use crate::programs::{Needs, is_about_driver, requester, wanted_name};
+use crate::toolkit::catalog;
 use crate::worker::WirePath;
 use crate::worker::load::{Call, CallKind, Load, Opening};
 use crate::{Host, Version};
@@ -25,6 +26,8 @@ pub struct Prediction {
     sought: Vec<PathBuf>,
     /// The objects before this one were there before cuDNN looked for anything.
     first_own_load: ObjectId,
+    /// Whether cuDNN would abort in opening its parts, only because there is no driver.
+    aborts_without_driver: bool,
 }
 
 fn is_cudnn(path: &Path) -> bool {
@@ -81,11 +84,32 @@ impl Prediction {
             let required = (part.optional_from.is_none() && (in_jit || !jit_only)) || is_shipped();
             self.open_part(process, &names::tried_for(part.name, release), *caller, required);
         }
+        if cfg!(unix) && matches!(release.numbers(), [8, 0..=7, ..]) {
+            self.open_unversioned_name(process);
+        }
         if release.major() > 9 {
             for part in parts_of_unknown_major(&host, &path, release.major()) {
                 self.open_part(process, &names::tried_for(&part, &release), front, true);
             }
         }
+    }
+
+    /// Before 8.8, `cnn_infer` opens a library by its unversioned name as it loads. If that fails, the front
+    /// library takes the loader's error for its own and aborts. A part that the program has loaded is safe.
+    fn open_unversioned_name(&mut self, process: &mut Process) {
+        self.aborts_without_driver = process.search(catalog::DRIVER, None).winner().is_none();
+        let is_cnn_infer = |id: &ObjectId| names::part_of(&process.objects[*id].path).as_deref() == Some("cnn_infer");
+        let Some(part) = self.parts.iter().copied().find(is_cnn_infer).filter(|id| *id >= self.first_own_load) else {
+            return;
+        };
+        let release = identity::release_of_front(&process.loader.host, &process.objects[part].path);
+        let name = match release.as_ref().map(Version::numbers) {
+            Some([8, 0..=6, ..]) if !self.aborts_without_driver => catalog::DRIVER_LINK,
+            Some([8, 7, ..]) => "libnvrtc.so",
+            _ => return,
+        };
+        let faults = process.open(name, Some(part)).err().unwrap_or_default();
+        self.faults.extend(faults.into_iter().filter(|fault| wanted_name(fault) == name));
     }
 
     fn open_part(&mut self, process: &mut Process, tried: &[String], caller: ObjectId, required: bool) {
@@ -134,7 +158,7 @@ impl Prediction {
             Rule::Rpath(owner) | Rule::Runpath(owner) if !is_cudnn(owner) => true,
             Rule::Cache | Rule::SystemFolder if staged => true,
             Rule::FullPath => true,
-            _ => *id < self.first_own_load && self.parts.contains(id),
+            _ => (*id < self.first_own_load || self.aborts_without_driver) && self.parts.contains(id),
         };
         let front = self.front?;
         if cfg!(windows) {

@@ -79,9 +79,17 @@ impl Needs {
         Self { front_name: Some(cudnn::names::front(least.major())), cudnn: Some(least), ..Self::default() }
     }
 
-    /// Whether this release will do: the major must match, and the patch is free.
+    /// Whether nothing known rules this release out: the major must match, and the patch is free.
     pub fn accepts(&self, release: &Version) -> bool {
         self.cudnn.as_ref().is_none_or(|least| least.major() == release.major() && least.minor() <= release.minor())
+    }
+
+    /// Ends a sentence about a copy that [`Self::accepts`] lets through. An unknown floor promises nothing.
+    pub fn acceptance_in_words(&self) -> &'static str {
+        match self.cudnn.as_ref().map(Version::numbers) {
+            Some([_major, _minor, ..]) => "is a release that it accepts",
+            _ => "is of the right major, but the oldest release that it can use is not known",
+        }
     }
 
     /// Such as `cuDNN 9.8 or later`.
@@ -207,7 +215,20 @@ pub fn requester(fault: &Fault) -> Option<&Path> {
 }
 
 /// Whether a fault is about one of the driver's libraries, which the driver probe answers for.
+/// It does not answer for the link `libcuda.so`, which a working driver can lack.
 pub fn is_about_driver(fault: &Fault) -> bool {
     let name = wanted_name(fault).to_ascii_lowercase();
-    ["libcuda.so", "libnvidia-", "nvcuda.dll", "nvml.dll"].iter().any(|start| name.starts_with(start))
+    ["libcuda.so.", "libnvidia-", "nvcuda.dll", "nvml.dll"].iter().any(|start| name.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_called_accepted_only_when_the_least_minor_is_known() {
+        let says_accepted =
+            |least: &str| Needs::of_cudnn(least.parse().unwrap()).acceptance_in_words().contains("accepts");
+        assert_eq!(["8", "8.9", "9.0.0"].map(says_accepted), [false, true, true]);
+    }
 }

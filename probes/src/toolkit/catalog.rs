@@ -7,6 +7,11 @@ use crate::Version;
 /// What cuBLAS's file names start with on this system.
 pub const CUBLAS_PREFIX: &str = if cfg!(windows) { "cublas" } else { "libcublas" };
 
+/// The driver's library on Linux.
+pub const DRIVER: &str = "libcuda.so.1";
+/// A link to it, which containers and WSL often lack.
+pub const DRIVER_LINK: &str = "libcuda.so";
+
 /// One of CUDA's libraries.
 #[derive(Debug, PartialEq)]
 pub struct CudaLibrary {

@@ -1,16 +1,17 @@
 //! Remedies for CUDA libraries that a target lacks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::paths::show;
 use super::{Supplier, system};
-use crate::Version;
 use crate::fix::{Action, Remedy};
+use crate::host::{file_name, folder_of};
 use crate::loader::{Defect, Fault};
-use crate::platform::LIBRARY_PATH_VARIABLE;
+use crate::platform::{LIBRARY_PATH_VARIABLE, can_write};
 use crate::programs::{Source, requester, wanted_name};
 use crate::toolkit::catalog::{self, CudaLibrary};
 use crate::wording::{distinct, listed};
+use crate::{Version, words};
 
 impl Supplier<'_> {
     /// The CUDA libraries that the target needs and does not find.
@@ -68,33 +69,118 @@ impl Supplier<'_> {
     /// Where those of the libraries are that are on the disk.
     pub fn whereabouts(&self, names: &[String]) -> Vec<String> {
         let place = |name: &String| {
-            Some(format!("{name} is in {}, which is not searched.", self.usable_folder(name)?.display()))
+            Some(match self.usable_folder(name) {
+                Some(folder) => format!("{name} is in {}, which is not searched.", folder.display()),
+                None => format!("{} is there, but not under the name {name}.", self.versioned_file(name)?.display()),
+            })
         };
         names.iter().filter_map(place).take(3).collect()
     }
 
     /// Gets the target these libraries: by showing it those on the disk, and installing the rest.
     pub fn libraries(&self, names: &[String]) -> Vec<Remedy> {
-        let absent: Vec<&String> = names.iter().filter(|name| self.usable_folder(name).is_none()).collect();
-        let remedy = if absent.is_empty() {
-            let folders = distinct(names.iter().filter_map(|name| self.usable_folder(name)));
-            Remedy::new(format!(
-                "Add {} to {LIBRARY_PATH_VARIABLE}.",
-                listed(folders.iter().map(|folder| folder.display()))
-            ))
-        } else {
+        let (absent, unlinked) = (self.absent(names), self.unlinked(names));
+        let mut sentences = Vec::new();
+        if let Some(first) = absent.first() {
             let labels = distinct(absent.iter().filter_map(|name| catalog::of_file(name)).map(|library| library.label));
-            Remedy::new(format!("Install {} for CUDA {}.", listed(labels), self.cuda_for(absent[0])))
-        };
-        vec![self.heeded(remedy.then(self.library_steps(names)))]
+            sentences.push(format!("Install {} for CUDA {}.", listed(labels), self.cuda_for(first)));
+        }
+        if !unlinked.is_empty() {
+            sentences.push(format!("Supply {} by linking to the versioned files.", listed(unlinked)));
+        }
+        if sentences.is_empty() {
+            let folders = distinct(names.iter().filter_map(|name| self.usable_folder(name)));
+            let folders = listed(folders.iter().map(|folder| folder.display()));
+            sentences.push(format!("Add {folders} to {LIBRARY_PATH_VARIABLE}."));
+        }
+        vec![self.heeded(Remedy::new(sentences.join(" ")).then(self.library_steps(names)))]
     }
 
     /// The steps of [`Self::libraries`], for a larger remedy.
     pub fn library_steps(&self, names: &[String]) -> Vec<Action> {
-        let (present, absent): (Vec<&String>, Vec<&String>) =
-            names.iter().partition(|name| self.usable_folder(name).is_some());
-        let shown = present.into_iter().filter_map(|name| self.usable_folder(name)).map(show);
-        crate::fix::without_repeats(self.installing_libraries(&absent, false).into_iter().chain(shown))
+        let installed = self.installing_libraries(&self.absent(names).iter().collect::<Vec<_>>(), false);
+        let linked = self.unlinked(names).into_iter().filter_map(|name| self.linking(name)).flatten();
+        let shown = names.iter().filter_map(|name| self.usable_folder(name)).map(show);
+        crate::fix::without_repeats(installed.into_iter().chain(linked).chain(shown))
+    }
+
+    /// Those of the libraries that are not on the disk, by their versioned names.
+    fn absent(&self, names: &[String]) -> Vec<String> {
+        let is_absent = |name: &&String| self.usable_folder(name).is_none() && self.versioned_file(name).is_none();
+        names.iter().filter(is_absent).map(|name| self.versioned_name(name).unwrap_or_else(|| name.clone())).collect()
+    }
+
+    /// Those of the names that have no version, and that no file on the disk has.
+    fn unlinked<'b>(&self, names: &'b [String]) -> Vec<&'b String> {
+        names.iter().filter(|name| self.versioned_name(name).is_some() && self.usable_folder(name).is_none()).collect()
+    }
+
+    /// For a name such as `libcublas.so`, the one that it should lead to.
+    fn versioned_name(&self, name: &str) -> Option<String> {
+        let stem = name.strip_prefix("lib")?.strip_suffix(".so")?;
+        let cuda = self.target.needs.cuda.clone().or_else(|| Some(last_of(self.current()?.cuda?)))?;
+        catalog::file_name(stem, &cuda)
+    }
+
+    /// For a name such as `libcublas.so`, the file that it should lead to, if that is on the disk.
+    fn versioned_file(&self, name: &str) -> Option<PathBuf> {
+        let versioned = self.versioned_name(name)?;
+        let found = self.target.process.search(&versioned, None).winner().map(|winner| winner.path.clone());
+        let toolkits = self.toolkit.into_iter().flat_map(|toolkit| &toolkit.installations);
+        let folders = (self.wheel_folder_of(&versioned).into_iter())
+            .chain(self.conda().map(|conda| conda.library_folder()))
+            .chain(toolkits.map(|toolkit| toolkit.home.join("lib64")));
+        let mut files = found.into_iter().chain(folders.map(|folder| folder.join(&versioned)));
+        files.find(|file| self.programs.loader.host.library(file).is_ok())
+    }
+
+    /// Where the target's pip puts a library.
+    fn wheel_folder_of(&self, name: &String) -> Option<PathBuf> {
+        Some(self.pip()?.1.join(catalog::of_file(name)?.wheel_folder(self.cuda_for(name))))
+    }
+
+    /// Supplies a name such as `libcublas.so`, once the versioned file is installed. No file is replaced.
+    fn linking(&self, name: &str) -> Option<Vec<Action>> {
+        let (host, versioned) = (&self.programs.loader.host, self.versioned_name(name)?);
+        let wheel_folder = self.wheel_folder_of(&versioned);
+        let file = self.versioned_file(name).or_else(|| match self.source() {
+            Source::OwnWheels | Source::Wheels => Some(wheel_folder.as_ref()?.join(&versioned)),
+            Source::Conda => Some(self.conda()?.library_folder().join(&versioned)),
+            Source::Itself | Source::System => None,
+        })?;
+        let (folder, link) = (folder_of(&file), file.with_file_name(name));
+        // A wheel's library finds the other wheels from the folder that it is opened in, so its link lies beside it.
+        if wheel_folder.as_deref() == Some(folder) && !host.exists(&link) {
+            let root = self.pip()?.0.root;
+            return Some(match host.link_target(&link) {
+                None => vec![Action::Run { words: words!["ln", "-s", versioned, link], root }, show(folder)],
+                Some(_) => [self.link_in_own_folder(name, &file), vec![show(folder)]].concat(),
+            });
+        }
+        let is_found = self.target.process.search(file_name(&file), None).winner().is_some();
+        Some(self.link_in_own_folder(name, &file).into_iter().chain((!is_found).then(|| show(folder))).collect())
+    }
+
+    /// Gives `file` a further name, in a folder of the user's that holds only such links. No file is replaced.
+    pub fn link_in_own_folder(&self, name: &str, file: &Path) -> Vec<Action> {
+        let host = &self.programs.loader.host;
+        let prefix = self.programs.environment.as_ref().map(|environment| environment.prefix.clone());
+        let Some(top) = prefix.filter(|prefix| can_write(prefix)).or_else(|| Some(host.home()?.join(".local"))) else {
+            return Vec::new();
+        };
+        for number in 1..10 {
+            let folder =
+                top.join("lib").join(if number == 1 { "cuda-links".into() } else { format!("cuda-links-{number}") });
+            let link = folder.join(name);
+            if host.is_same_file(&link, file) {
+                return vec![show(&folder)];
+            }
+            if !host.exists(&link) && host.link_target(&link).is_none() {
+                let run = |words| Action::Run { words, root: false };
+                return vec![run(words!["mkdir", "-p", folder]), run(words!["ln", "-s", file, link]), show(&folder)];
+            }
+        }
+        Vec::new()
     }
 
     /// Installs the newest release of a library that is there and too old.

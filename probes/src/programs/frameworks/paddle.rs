@@ -1,8 +1,9 @@
 //! PaddlePaddle opens NVIDIA's wheels by path when it was built for them. Otherwise it asks for
-//! the unversioned names, which only a development install has, and then tries the toolkit's folder.
+//! the unversioned names, which only a development install has. For cuDNN it also tries the toolkit's folder.
 
 use super::{Framework, Installed, version_after};
 use crate::cudnn::{Hardware, names};
+use crate::loader::ObjectId;
 use crate::programs::{Needs, OwnCode, Replay, Source};
 use crate::toolkit::catalog;
 use crate::{Host, Version};
@@ -10,12 +11,24 @@ use crate::{Host, Version};
 pub struct Paddle;
 
 const TOOLKIT_FOLDER: &str = "/usr/local/cuda/lib64";
+/// What a build without wheels opens by a name with no version, besides cuDNN.
+const UNVERSIONED: &[&str] = &["libcublas.so", "libcublasLt.so", "libcurand.so", "libcusolver.so"];
 /// The wheels of which it loads every DLL, as it does of cuDNN's.
 const LOADED_ON_WINDOWS: &[&str] =
     &["cublas", "nvrtc", "cudart", "cufft", "curand", "cusolver", "cusparse", "nvJitLink"];
 
 fn core(host: &Host, installed: &Installed) -> Option<std::path::PathBuf> {
     ["base", "fluid"].iter().find_map(|folder| installed.library(host, folder, "libpaddle."))
+}
+
+fn open_unversioned(front: &str, caller: Option<ObjectId>, replay: &mut Replay<'_>) {
+    for name in UNVERSIONED {
+        replay.require(name, caller);
+    }
+    let fallback = replay.host().system_path(TOOLKIT_FOLDER).join(front);
+    if replay.process.open(front, caller).is_err() && !replay.attempt(fallback) {
+        replay.require(front, caller);
+    }
 }
 
 impl Framework for Paddle {
@@ -67,6 +80,9 @@ impl Framework for Paddle {
     fn first_use(&self, installed: &Installed, needs: &Needs, replay: &mut Replay<'_>) {
         let (Some(front), Some(cuda)) = (&needs.front_name, &needs.cuda) else { return };
         let caller = core(replay.host(), installed).and_then(|core| replay.process.open(core, None).ok());
+        if cfg!(unix) && needs.wheels.is_empty() {
+            return open_unversioned(front, replay.process.loaded("libphi.so").or(caller), replay);
+        }
         let cublas = catalog::named("cublas").zip(catalog::file_name("cublas", cuda));
         let wanted = cublas
             .map(|(library, name)| (library.wheel_folder(cuda.major()), name))

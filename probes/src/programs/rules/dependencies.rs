@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::cudnn::names;
+use crate::cudnn::{Supplier, names};
 use crate::fix::{Change, Packages, Remedy};
 use crate::host::{file_name, folder_of};
 use crate::loader::{Fault, Rule};
@@ -19,7 +19,9 @@ pub static DEPENDENCY_MISSING: Code = Code {
     explanation: "cuDNN needs zlib and the C and C++ runtimes, which slim images leave out and old systems \
         have too old. cuDNN's own message does not name them: it says only that it cannot load a symbol.\n\n\
         On Windows these are Microsoft's Visual C++ runtime and, for cuDNN 8 before 8.9.4, zlibwapi.dll. \
-        Windows then names the DLL that it was asked for, and not the one that is missing.",
+        Windows then names the DLL that it was asked for, and not the one that is missing.\n\n\
+        On Linux, cuDNN 8 before 8.7 also needs libcuda.so, a link to the driver's library that containers and \
+        WSL often lack.",
     cure: "Install that one library's package. A C library that is too old takes a newer system or container \
         image, or an older cuDNN; never replace the system's C library by hand.",
     signatures: &[
@@ -55,6 +57,9 @@ pub fn dependency_finding(programs: &Programs, facts: &Facts<'_>, target: &Targe
     let name = wanted_name(fault);
     if is_about_driver(fault) || catalog::of_file(&name).is_some() || names::parse(&name).is_some() {
         return None;
+    }
+    if name == catalog::DRIVER_LINK {
+        return driver_link_missing(programs, facts, target, fault);
     }
     let user = requester(fault).map_or_else(|| target.who().to_owned(), file_name);
     let on_windows = super::windows::supply(programs, facts, target, fault);
@@ -95,6 +100,20 @@ pub fn dependency_finding(programs: &Programs, facts: &Facts<'_>, target: &Targe
         }
     };
     Some(finding.with_evidence(fault.as_windows_reports_it()).about(name).affecting(&target.name))
+}
+
+/// Without the driver's library itself, the fault is the driver probe's.
+fn driver_link_missing(programs: &Programs, facts: &Facts<'_>, target: &Target, fault: &Fault) -> Option<Finding> {
+    let name = catalog::DRIVER_LINK;
+    let driver = target.process.search(catalog::DRIVER, None).winner()?.path.clone();
+    let index = programs.targets.iter().position(|other| other.name == target.name)?;
+    let user = requester(fault).map_or_else(|| target.who().to_owned(), file_name);
+    let remedy = Remedy::new(format!("Make a link named {name}, in a folder on {LIBRARY_PATH_VARIABLE}."))
+        .then(Supplier::new(facts, programs, index).link_in_own_folder(name, &driver));
+    let finding = DEPENDENCY_MISSING
+        .fail(format!("{user} needs {name}, which is missing"))
+        .because(format!("The driver's library is found only as {}.", driver.display()));
+    Some(finding.remedy(remedy).about(name).affecting(&target.name))
 }
 
 fn packages(name: &str) -> Option<[&'static str; 5]> {
