@@ -4,7 +4,7 @@ use cudnn_doctor_probes::report::Severity;
 
 use super::{torch, wheels};
 use crate::stage::cudnn::{CUDNN_8, CUDNN_9_1, CUDNN_9_10, Release, library};
-use crate::stage::python::{PIP, SITE, WHEEL};
+use crate::stage::python::{PIP, SITE, VENV, WHEEL};
 use crate::stage::{LIB, Machine, commands};
 
 const WHEEL_FOLDERS: &str = "-rpath,$ORIGIN/../nvidia/cudnn/lib:$ORIGIN/../nvidia/cublas/lib";
@@ -165,8 +165,71 @@ fn ctranslate2s_lone_front_needs_parts_of_its_own_major_on_the_path() {
     );
 }
 
+/// JAX with all that it needs, and cuDNN 9.10.
+fn jax_without_cuda_code() -> Machine {
+    let machine = wheels();
+    machine.wheel("jax-0.4.25", &["nvidia-cudnn-cu12>=8.9.7.29"], &[]);
+    machine.write(format!("{SITE}/jax/__init__.py"), "");
+    machine.libraries(LIB, &["libcudart.so.12", "libcufft.so.11", "libcupti.so.12", "libcusparse.so.12"]);
+    machine
+}
+
+/// JAX's `_versions` module, with x86-64 code that passes each of these numbers to a function.
+fn versions_module(numbers: &[u32]) -> std::path::PathBuf {
+    let code: String = numbers.iter().map(|number| format!(".byte 0xbf; .long {number}; .byte 0xe8,0,0,0;")).collect();
+    let function = format!(r#"-DDEFINES=numbers(void) {{ __asm__("{code} .balign 4"); }} void other"#);
+    library("_versions.so", &[&format!("-Wl,--disable-new-dtags,{WHEEL_FOLDERS}"), &function])
+}
+
+fn jax_plugin(release: &str, requires: &[&str], numbers: &[u32]) -> Machine {
+    let machine = jax_without_cuda_code();
+    let module = ("jax_cuda12_plugin/_versions.so".to_owned(), versions_module(numbers));
+    machine.wheel(&format!("jax_cuda12_plugin-{release}"), requires, &[module]);
+    machine.write(format!("{SITE}/jax_plugins/xla_cuda12/__init__.py"), "");
+    machine
+}
+
+fn cudnn_for_jax(machine: &Machine) -> String {
+    machine.check(&[]).probe("programs").summary.replace("jax 0.4.25, needs cuDNN ", "")
+}
+
 #[test]
-fn paddle_needs_the_name_without_a_major() {
+#[cfg(target_arch = "x86_64")]
+fn jax_needs_the_cudnn_that_its_plugin_was_compiled_against() {
+    assert_eq!(cudnn_for_jax(&jax_plugin("0.4.25", &[], &[12030, 8906, 120_304, 11012, 8192])), "8.9 or later");
+    assert_eq!(cudnn_for_jax(&jax_plugin("0.4.30", &["nvidia-cudnn-cu12<10.0,>=9.0"], &[90101])), "9.1 or later");
+    // Two candidates say nothing.
+    assert_eq!(cudnn_for_jax(&jax_plugin("0.6.2", &["nvidia-cudnn-cu12>=9.8"], &[90101, 91200])), "9.8 or later");
+}
+
+#[test]
+fn jax_before_0_4_29_fails_with_cudnn_9_and_passes_with_8() {
+    let machine = jax_plugin("0.4.28", &[], &[]);
+    assert_eq!(
+        commands(&machine.check(&[]).fails_with("cudnn-wrong-major")),
+        [format!("{PIP} install 'nvidia-cudnn-cu12>=8,<9'")]
+    );
+    machine.remove(&format!("{SITE}/nvidia_cudnn_cu12-9.10.2.21.dist-info"));
+    machine.remove(WHEEL);
+    machine.cudnn_wheel(CUDNN_8);
+    machine.check(&[]).passes_quietly();
+    jax_plugin("0.4.29", &[], &[]).check(&[]).passes_quietly();
+}
+
+#[test]
+fn jaxlib_without_a_plugin_is_known_by_its_version_or_by_condas_record() {
+    let machine = jax_without_cuda_code();
+    machine.wheel("jaxlib-0.4.25+cuda12.cudnn89", &[], &[]);
+    assert_eq!(cudnn_for_jax(&machine), "8.9 or later");
+
+    let mut machine = jax_without_cuda_code();
+    machine.write(format!("{SITE}/jax-0.4.25.dist-info/INSTALLER"), "conda");
+    machine.conda_package("jaxlib-0.4.25-cuda120py311_200", &["cudnn >=8.8.0.121,<9.0a0"]);
+    assert_eq!(cudnn_for_jax(&machine), "8.8 or later");
+}
+
+/// Paddle 2.6 beside cuDNN 8 in /opt/cudnn/lib, and a system that has cuBLAS under its versioned names.
+fn paddle() -> Machine {
     let mut machine = Machine::without_cudnn();
     machine.cudnn(CUDNN_8, "/opt/cudnn/lib");
     machine.venv();
@@ -174,10 +237,39 @@ fn paddle_needs_the_name_without_a_major() {
     machine.write(format!("{SITE}/paddle/__init__.py"), "");
     machine
         .write(format!("{SITE}/paddle/version/__init__.py"), "cuda_version     = '12.0'\ncudnn_version    = '8.9.1'\n");
+    machine
+}
+
+#[test]
+fn paddle_needs_the_name_without_a_major() {
+    let machine = paddle();
+    machine.libraries(LIB, &["libcurand.so.10", "libcusolver.so.11"]);
     let answer = machine.check(&[]);
-    assert_eq!(
-        commands(&answer.fails_with("cudnn-not-on-path"))[0],
-        "ln -sfn libcudnn.so.8 /opt/cudnn/lib/libcudnn.so"
+    assert!(
+        commands(&answer.fails_with("cudnn-not-on-path"))[0].ends_with(" libcudnn.so.8 /opt/cudnn/lib/libcudnn.so")
     );
     machine.check_after_fixes(&answer, &[]).passes_quietly();
+}
+
+#[test]
+fn paddle_gets_links_to_cudas_libraries_and_the_one_that_is_absent_is_installed_first() {
+    let mut machine = paddle();
+    machine.link("/opt/cudnn/lib/libcudnn.so", "libcudnn.so.8");
+    machine.set_paths("LD_LIBRARY_PATH", &["/opt/cudnn/lib"]);
+    machine.cuda_wheel("curand", &["libcurand.so.10"]);
+    let finding = machine.check(&[]).fails_with("cuda-library-missing");
+    assert_eq!(finding.summary, "paddle does not find libcublas.so, libcublasLt.so, libcurand.so and libcusolver.so");
+    let mut steps = commands(&finding);
+    steps.retain(|step| !step.starts_with("export"));
+    let expected = [
+        format!("{PIP} install nvidia-cusolver-cu12"),
+        format!("mkdir -p {VENV}/lib/cuda-links"),
+        format!("ln -s /usr/lib/libcublas.so.12 {VENV}/lib/cuda-links/libcublas.so"),
+        format!("ln -s /usr/lib/libcublasLt.so.12 {VENV}/lib/cuda-links/libcublasLt.so"),
+        format!("ln -s libcurand.so.10 {SITE}/nvidia/curand/lib/libcurand.so"),
+        format!("ln -s libcusolver.so.11 {SITE}/nvidia/cusolver/lib/libcusolver.so"),
+    ];
+    assert_eq!(steps, expected);
+    machine.cuda_wheel("cusolver", &["libcusolver.so.11"]);
+    machine.check_after_fixes(&machine.check(&[]), &[]).passes_quietly();
 }

@@ -2,10 +2,10 @@
 
 use cudnn_doctor_probes::report::Severity;
 
-use super::torch;
-use crate::stage::cudnn::{CUDA_LIB, CUDNN_8, CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13, Release};
+use super::{torch, wheels};
+use crate::stage::cudnn::{CUDA_LIB, CUDNN_8, CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13, Release, library};
 use crate::stage::driver::{GTX_1080, RTX_4090};
-use crate::stage::python::{PIP, SITE, WHEEL};
+use crate::stage::python::{PIP, SITE, VENV, WHEEL};
 use crate::stage::{LIB, Machine, commands};
 
 fn shadowed_by(release: Release) -> Machine {
@@ -173,4 +173,117 @@ fn a_newer_copy_on_the_path_that_makes_up_for_an_old_wheel_is_no_fault() {
     machine.remove(&format!("{SITE}/nvidia_cudnn_cu12-9.10.2.21.dist-info"));
     machine.cudnn_wheel(CUDNN_9_1);
     machine.check(&[]).passes_quietly();
+}
+
+/// A torch from before 2.8, which has no header that names cuDNN, with this cuDNN as its wheel.
+fn old_torch(wheel: &str, requires: &[&str], cudnn: Release) -> Machine {
+    let machine = wheels();
+    machine.remove(&format!("{SITE}/nvidia_cudnn_cu12-9.10.2.21.dist-info"));
+    machine.remove(WHEEL);
+    machine.cudnn_wheel(cudnn);
+    let (rpath, front) = ("-Wl,--disable-new-dtags,-rpath,$ORIGIN/../../nvidia/cudnn/lib", cudnn.file("libcudnn", &[]));
+    let engine = library("libtorch_cuda.so", &[rpath, front.to_str().unwrap()]);
+    machine.wheel(wheel, requires, &[("torch/lib/libtorch_cuda.so".to_owned(), engine)]);
+    machine.write(format!("{SITE}/torch/__init__.py"), "");
+    machine.write(format!("{SITE}/torch/version.py"), "cuda = '12.1'\n");
+    machine
+}
+
+const CUDNN_8_8: Release = Release { number: [8, 8, 1], ..CUDNN_8 };
+
+#[test]
+fn an_old_wheel_needs_the_minor_in_its_build_settings_and_any_patch() {
+    let settings = library("libtorch_cpu.so", &[r#"-DNAMES="USE_CUDNN\0CUDNN_VERSION\0" "8.9.2""#]);
+    let check = |cudnn| {
+        let machine = old_torch("torch-2.1.2+cu121", &[], cudnn);
+        machine.copy(&settings, format!("{SITE}/torch/lib/libtorch_cpu.so"));
+        machine.check(&[])
+    };
+    assert_eq!(check(CUDNN_8_8).fails_with("cudnn-too-old").summary, "torch needs cuDNN 8.9 or later, and gets 8.8.1");
+    check(Release { number: [8, 9, 0], ..CUDNN_8 }).passes_quietly();
+}
+
+#[test]
+fn the_pin_is_the_floor_only_before_2_8() {
+    let pin = ["nvidia-cudnn-cu12==9.5.1.17"];
+    let finding = old_torch("torch-2.7.1", &pin, CUDNN_9_1).check(&[]).fails_with("cudnn-too-old");
+    assert_eq!(finding.summary, "torch needs cuDNN 9.5 or later, and gets 9.1.0");
+    let answer = old_torch("torch-2.8.0", &pin, CUDNN_9_1).check(&[]);
+    assert_eq!((answer.status, answer.probe("programs").summary.as_str()), (0, "torch 2.8.0, needs cuDNN 9"));
+}
+
+#[test]
+fn condas_record_gives_the_floor_unless_pip_has_replaced_the_package() {
+    for (record, depends, installer, needs) in [
+        ("libtorch-2.5.1-cuda126_213", "cudnn >=9.7.1.26,<10.0a0", "conda", "cuDNN 9.7 or later"),
+        ("pytorch-2.5.1-cuda126_213", "libcudnn >=9.10.2.21,<10.0a0", "conda", "cuDNN 9.10 or later"),
+        ("pytorch-2.5.1-cuda126_213", "cudnn 9.3.*", "conda", "cuDNN 9.3 or later"),
+        ("pytorch-lightning-2.5.1-0", "cudnn >=9.7", "conda", "cuDNN 9"),
+        ("libtorch-2.5.1-cuda126_213", "cudnn >=9.7", "pip", "cuDNN 9"),
+    ] {
+        let mut machine = old_torch("torch-2.5.1", &[], CUDNN_9_1);
+        machine.conda_package(record, &["cudnn-frontend >=11", "cudnn <9.11", depends]);
+        machine.write(format!("{SITE}/torch-2.5.1.dist-info/INSTALLER"), installer);
+        let answer = machine.check(&[]);
+        assert_eq!(answer.probe("programs").summary, format!("torch 2.5.1, needs {needs}"));
+        assert_eq!(answer.codes(Severity::Fail) == ["cudnn-too-old"], needs != "cuDNN 9", "{record} {depends}");
+    }
+}
+
+#[test]
+fn a_conda_package_with_no_dist_info_is_known_by_its_record() {
+    let mut machine = old_torch("torch-2.1.2", &[], CUDNN_8_8);
+    machine.remove(&format!("{SITE}/torch-2.1.2.dist-info"));
+    machine.conda_package("pytorch-2.1.2-cuda120_304", &["cudnn >=8.9.7.29,<9.0a0"]);
+    assert!(commands(&machine.check(&[]).fails_with("cudnn-too-old"))[0].contains("'cudnn>=8.9,<9'"));
+}
+
+/// A cuDNN 8 whose `cnn_infer` cannot be loaded without a library of this name.
+fn torch_with_cudnn_that_opens(name: &str, minor: u32, wheel: &str) -> Machine {
+    let cudnn = Release { number: [8, minor, 0], ..CUDNN_8 };
+    let machine = old_torch(wheel, &[&format!("nvidia-cudnn-cu12==8.{minor}.0.21")], cudnn);
+    let part = cudnn.file("libcudnn_cnn_infer", &[&format!(r#"-DAT_LOAD=if (!dlopen("{name}", RTLD_NOW)) abort()"#)]);
+    machine.copy(&part, format!("{WHEEL}/libcudnn_cnn_infer.so.8"));
+    machine.write(format!("{SITE}/nvidia_cudnn_cu12-8.{minor}.0.21.dist-info/RECORD"), "");
+    machine
+}
+
+#[test]
+fn cudnn_8_5_gets_a_link_to_the_driver_in_a_folder_where_that_name_is_free() {
+    let machine = torch_with_cudnn_that_opens("libcuda.so", 5, "torch-1.13.1");
+    machine.link(format!("{VENV}/lib/cuda-links/libcuda.so"), "gone");
+    let answer = machine.check(&[]);
+    let folder = format!("{VENV}/lib/cuda-links-2");
+    let expected = [
+        format!("mkdir -p {folder}"),
+        format!("ln -s /usr/lib/libcuda.so.1 {folder}/libcuda.so"),
+        format!("export LD_LIBRARY_PATH={folder}"),
+    ];
+    assert_eq!(commands(&answer.fails_with("dependency-missing")), expected);
+    machine.check_after_fixes(&answer, &[]).passes_quietly();
+    // In a new shell the link is there already.
+    assert_eq!(commands(&machine.check(&[]).fails_with("dependency-missing")), expected[2..]);
+}
+
+#[test]
+fn cudnn_8_7_gets_a_link_to_nvrtc_unless_torch_loads_that_part_itself() {
+    let machine = torch_with_cudnn_that_opens("libnvrtc.so", 7, "torch-2.0.0");
+    let answer = machine.check(&[]);
+    assert_eq!(answer.fails_with("cuda-library-missing").summary, "torch does not find libnvrtc.so");
+    machine.check_after_fixes(&answer, &[]).passes_quietly();
+    let cudnn = Release { number: [8, 7, 0], ..CUDNN_8 };
+    old_torch("torch-2.0.1", &["nvidia-cudnn-cu12==8.7.0.21"], cudnn).check(&[]).passes_quietly();
+}
+
+#[test]
+fn cudnn_8_5_is_not_blamed_for_aborting_where_there_is_no_driver() {
+    let cudnn = Release { number: [8, 5, 0], ..CUDNN_8 };
+    let machine = old_torch("torch-1.13.1", &[], cudnn);
+    // Like the real part, it does harm only when the front library is the one to load it.
+    let abort = r#"-DAT_LOAD=if (dlopen("libcudnn.so.8", RTLD_NOW | RTLD_NOLOAD)) abort()"#;
+    machine.copy(&cudnn.file("libcudnn_cnn_infer", &[abort]), format!("{WHEEL}/libcudnn_cnn_infer.so.8"));
+    machine.write(format!("{SITE}/nvidia_cudnn_cu12-8.5.0.21.dist-info/RECORD"), "");
+    machine.check(&["--no-gpu"]).fails_with("dependency-missing");
+    machine.remove(&format!("{LIB}/libcuda.so.1"));
+    machine.check(&["--no-gpu"]).passes_quietly();
 }

@@ -73,4 +73,14 @@ impl Machine {
             "#define NVCC_FLAGS_EXTRA \"-gencode;arch=compute_70,code=sm_70;-gencode;arch=compute_86,code=sm_86\"";
         self.write(format!("{SITE}/torch/include/ATen/cuda/CUDAConfig.h"), flags);
     }
+
+    /// Makes the environment conda's, with a record of this package, such as `libtorch-2.5.1-cuda126_213`.
+    pub fn conda_package(&mut self, name: &str, depends: &[&str]) {
+        let record = serde_json::json!({ "constrains": ["cudnn >=99"], "depends": depends, "files": ["depends"] });
+        self.write(format!("{VENV}/conda-meta/{name}.json"), format!("{record:#}"));
+        if self.variables.remove("VIRTUAL_ENV").is_some() {
+            self.remove(&format!("{VENV}/pyvenv.cfg"));
+        }
+        self.set_paths("CONDA_PREFIX", &[VENV]);
+    }
 }
