@@ -4,18 +4,19 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use cudnn_doctor_probes::clock::TICK;
 use cudnn_doctor_probes::{Options, stall};
 
 use crate::error::NO_VERDICT;
 use crate::output;
 
-const TICK: Duration = Duration::from_secs(1);
+const LEAST_LIMIT: Duration = Duration::from_secs(1);
 
 /// The paths among the arguments are looked at before `--timeout` is known.
 static LIMIT: Mutex<Option<Duration>> = Mutex::new(None);
 
 pub fn set_limit(limit: Duration) {
-    *LIMIT.lock().unwrap_or_else(PoisonError::into_inner) = Some(limit.max(TICK));
+    *LIMIT.lock().unwrap_or_else(PoisonError::into_inner) = Some(limit.max(LEAST_LIMIT));
 }
 
 /// Watches the calling thread from now on.

@@ -25,12 +25,20 @@ pub struct Context {
     pub(crate) registry: Registry,
     pub(crate) progress: Arc<Progress>,
     observations: Vec<OnceLock<Observation>>,
+    gpus_on_bus: OnceLock<u32>,
 }
 
 impl Context {
     pub(crate) fn new(registry: &Registry, options: Options, host: Host) -> Self {
         let observations = registry.probes().iter().map(|_| OnceLock::new()).collect();
-        Self { host, options, registry: registry.clone(), progress: Arc::default(), observations }
+        Self {
+            host,
+            options,
+            registry: registry.clone(),
+            progress: Arc::default(),
+            observations,
+            gpus_on_bus: OnceLock::new(),
+        }
     }
 
     /// Another probe's facts, as soon as it has them. `None` when it is skipped or has crashed.
@@ -46,6 +54,12 @@ impl Context {
     /// The operating system's facts, which every run has.
     pub fn system(&self) -> &System {
         self.need().expect("the system probe is always observed")
+    }
+
+    /// The limit for starting the driver. The GPUs are counted only once a call has become slow.
+    pub(crate) fn driver_timeout(&self) -> Duration {
+        let gpus = *self.gpus_on_bus.get_or_init(|| crate::driver::count_cards(&self.host));
+        self.options.timeout.saturating_add(self.options.timeout_per_gpu * gpus)
     }
 
     pub(crate) fn observe(&self, index: usize) -> &Observation {

@@ -5,13 +5,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use crate::clock::TICK;
 use crate::context::contain_panic;
 use crate::{Context, Facts, Finding, Host, Options, Outcome, Registry, Unchecked, Wait, causes, stall};
 
 /// Called several times a second while a run is slow, with the step that has lasted longest.
 pub type OnWait<'a> = &'a dyn Fn(Option<&Wait>);
 
-const TICK: Duration = Duration::from_millis(200);
 /// Lets a worker's own deadline pass first, since that one knows the step.
 const WATCHDOG_MARGIN: Duration = Duration::from_secs(2);
 
@@ -59,8 +59,11 @@ fn observe_all(context: &Arc<Context>, on_wait: OnWait<'_>) {
         }
     }
     drop(running);
-    let patience = context.options.timeout.saturating_add(WATCHDOG_MARGIN);
-    while all_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) && context.progress.silent_for() < patience {
+    // Only a call into the driver may take longer than the usual limit.
+    let limit = || if context.progress.oldest().is_some() { context.driver_timeout() } else { context.options.timeout };
+    while all_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)
+        && context.progress.silent_for() < limit().saturating_add(WATCHDOG_MARGIN)
+    {
         on_wait(context.progress.oldest().as_ref());
     }
 }

@@ -67,15 +67,24 @@ impl Host {
         self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
-    /// A search path's absolute entries. The others mean the current folder, which is never used.
+    /// A search path's absolute entries. The others depend on the current folder, from which nothing is run.
     pub fn search_path(&self, name: &str) -> Vec<PathBuf> {
-        let entries = std::env::split_paths(self.variable(name).unwrap_or_default());
-        entries.filter(|entry| entry.is_absolute()).collect()
+        self.all_entries(name).into_iter().filter(|entry| entry.is_absolute()).collect()
+    }
+
+    /// A search path's entries as they are written. An empty variable has none.
+    pub fn all_entries(&self, name: &str) -> Vec<PathBuf> {
+        self.variable(name).filter(|value| !value.is_empty()).into_iter().flat_map(std::env::split_paths).collect()
     }
 
     /// The user's home folder.
     pub fn home(&self) -> Option<PathBuf> {
         self.path_variable(platform::HOME_VARIABLE)
+    }
+
+    /// Where a relative path leads from the current folder.
+    pub fn in_current_folder(&self, path: &Path) -> PathBuf {
+        std::env::current_dir().unwrap_or_default().join(path).components().collect()
     }
 
     /// The folder named by [`ROOT_VARIABLE`], when the machine is a staged one.

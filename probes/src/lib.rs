@@ -18,6 +18,7 @@ mod registry;
 mod table;
 mod version;
 
+pub mod clock;
 pub mod fix;
 pub mod host;
 pub mod loader;

@@ -39,6 +39,8 @@ pub struct Options {
     pub requirements: Vec<Requirement>,
     /// The limit for each call into the driver or cuDNN.
     pub timeout: Duration,
+    /// What each GPU adds to that limit for starting the driver, which wakes idle GPUs one after another.
+    pub timeout_per_gpu: Duration,
     /// The shell to write commands for; the user's own when absent.
     pub shell: Option<Shell>,
     /// Look through the disk for every cuDNN, also when each target has found its own.
@@ -62,6 +64,7 @@ impl Default for Options {
             assume_driver: None,
             requirements: Vec::new(),
             timeout: Duration::from_secs(30),
+            timeout_per_gpu: Duration::from_secs(10),
             shell: None,
             list_all: false,
         }

@@ -4,6 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::clock::Moment;
+
 /// A step in progress.
 #[derive(Clone, Debug)]
 pub struct Wait {
@@ -16,7 +18,7 @@ pub struct Wait {
 #[derive(Debug, Default)]
 struct State {
     waits: Vec<(ThreadId, Wait)>,
-    last_change: Option<Instant>,
+    last_change: Option<Moment>,
 }
 
 #[derive(Debug, Default)]
@@ -28,7 +30,7 @@ impl Progress {
         let (mut state, thread, since) = (self.state(), thread::current().id(), Instant::now());
         state.waits.retain(|(owner, _)| *owner != thread);
         state.waits.extend(step.map(|step| (thread, Wait { step, since })));
-        state.last_change = Some(since);
+        state.last_change = Some(Moment::now());
     }
 
     /// The step that has lasted longest.
@@ -37,7 +39,7 @@ impl Progress {
     }
 
     pub fn silent_for(&self) -> Duration {
-        self.state().last_change.map_or(Duration::ZERO, |change| change.elapsed())
+        self.state().last_change.map_or(Duration::ZERO, Moment::elapsed)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::clock::Moment;
 
 /// Oldest first.
 static CALLS: Mutex<Vec<Call>> = Mutex::new(Vec::new());
@@ -15,7 +17,7 @@ pub struct Call {
     /// The thread that waits for it.
     pub thread: ThreadId,
     path: PathBuf,
-    since: Instant,
+    since: Moment,
 }
 
 impl fmt::Display for Call {
@@ -31,7 +33,7 @@ fn calls() -> MutexGuard<'static, Vec<Call>> {
 /// Makes one call on `path`. Calls do not nest.
 pub fn watched<'a, T>(path: &'a Path, call: impl FnOnce(&'a Path) -> T) -> T {
     let (thread, owned) = (thread::current().id(), path.to_owned());
-    calls().push(Call { thread, path: owned, since: Instant::now() });
+    calls().push(Call { thread, path: owned, since: Moment::now() });
     let result = call(path);
     calls().retain(|call| call.thread != thread);
     result

@@ -62,6 +62,8 @@ pub struct Scope {
     #[arg(long, value_name = "570", value_parser = values::driver, requires = "no_gpu")]
     assume_driver: Option<Version>,
     /// For each call into driver or cuDNN [default: 30]
+    ///
+    /// Without this option, starting the driver may take 10 s more for each GPU.
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
     /// Write commands for sh, fish, powershell or cmd
@@ -101,6 +103,9 @@ impl Scope {
             requirements,
             ..Options::default()
         };
+        if self.timeout.is_some() {
+            options.timeout_per_gpu = Duration::ZERO;
+        }
         let requiring = !options.requirements.is_empty();
         if requiring && options.skips(Requirements::NAME) {
             return Err(Error::Usage(format!("--require cannot go with --skip {}", Requirements::NAME)));

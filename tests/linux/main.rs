@@ -5,7 +5,6 @@
 mod command;
 mod cudnn;
 mod driver;
-mod hardware;
 mod programs;
 mod robustness;
 mod stage;

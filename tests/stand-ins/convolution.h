@@ -1,7 +1,8 @@
 /* cuDNN's convolution, computed on the CPU over the stand-in driver's memory.
  *
  * With REAL_HEADERS it is compiled against NVIDIA's own headers, so its signatures and the constants
- * that it insists on are theirs. CREATE is a statement for cudnnCreate, and SKEW spoils the result. */
+ * that it insists on are theirs. CREATE is a statement for cudnnCreate, DESCRIBE one for the first call after it,
+ * and SKEW spoils the result. */
 #ifdef REAL_HEADERS
 #include <cuda.h>
 #include <cudnn.h>
@@ -26,6 +27,9 @@ enum { CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT = 0, CUDNN_CONVOLUTION_FWD_ALGO_IMPLI
 #ifndef CREATE
 #define CREATE
 #endif
+#ifndef DESCRIBE
+#define DESCRIBE
+#endif
 #ifndef SKEW
 #define SKEW 0
 #endif
@@ -36,7 +40,7 @@ struct shape { int n, c, h, w; };
 #define INSIST(condition) if (!(condition)) return CUDNN_STATUS_BAD_PARAM
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { CREATE; FRESH(handle); }
-cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *out) { FRESH(out); }
+cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *out) { DESCRIBE; FRESH(out); }
 cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t *out) { FRESH(out); }
 cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *out) { FRESH(out); }
 

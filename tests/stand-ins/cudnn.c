@@ -108,6 +108,9 @@ void INTERNAL(void) {}
 
 #ifdef FIRST
 size_t open_engines(void) {
+    #ifdef JIT_EDITION
+    return open_part("engines_runtime_compiled") ? 0 : 1008;
+#endif
     if (MINOR >= 20) open_part("engines_tensor_ir");
     return open_part("engines_runtime_compiled") && open_part("engines_precompiled") && open_part("heuristic") ? 0 : 1008;
 }

@@ -90,24 +90,11 @@ int nvmlDeviceGetComputeMode(Handle handle, int *mode) {
     return 0;
 }
 
-/* Drivers before 510 lack these calls. */
-#if CUDA_NUMBER >= 11060
-struct memory { unsigned version; unsigned long long total, reserved, free, used; };
-int nvmlDeviceGetMemoryInfo_v2(Handle handle, struct memory *memory) {
-    memory->total = card_of(handle)->total_mib << 20;
-    memory->free = card_of(handle)->free_mib << 20;
+int nvmlDeviceGetMemoryInfo(Handle handle, unsigned long long total_free_used[3]) {
+    total_free_used[0] = card_of(handle)->total_mib << 20;
+    total_free_used[1] = card_of(handle)->free_mib << 20;
     return 0;
 }
-
-struct process { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; };
-int nvmlDeviceGetComputeRunningProcesses_v3(Handle handle, unsigned *count, struct process *processes) {
-    unsigned room = *count;
-    *count = card_of(handle)->processes;
-    if (*count > room) return 7;
-    for (unsigned i = 0; i < *count; i++) processes[i] = (struct process){.pid = 4000 + i};
-    return 0;
-}
-#endif
 
 int nvmlDeviceGetMigMode(Handle handle, unsigned *current, unsigned *pending) {
     *current = *pending = card_of(handle)->mig_instances != MIG_OFF;
@@ -205,6 +192,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
     *context = &shown[device];
+    if (device < shown_count && card_of(device)->compute_mode && card_of(device)->processes) return 46;
     return device < shown_count ? 0 : 101;
 }
 

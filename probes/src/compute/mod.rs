@@ -36,16 +36,18 @@ fn decides_support(path: &Path) -> bool {
 
 impl Compute {
     /// The code of those of cuDNN's files that every GPU needs.
-    fn of_cudnn<'a>(&'a self, check: &'a Check) -> impl Iterator<Item = &'a GpuCode> {
-        check.files.iter().filter_map(|file| self.code.get(&file.path)).filter(|code| !code.is_empty())
+    fn of_cudnn(&self, check: &Check) -> Vec<GpuCode> {
+        let code = check.files.iter().filter_map(|file| self.code.get(&file.path)).filter(|code| !code.is_empty());
+        code.map(|code| code.built_with(check.cuda())).collect()
     }
 
-    fn of_program<'a>(&'a self, target: &'a Target) -> Option<&'a GpuCode> {
-        match &target.needs.code {
-            OwnCode::Unknown => None,
-            OwnCode::Listed(code) => Some(code),
-            OwnCode::InFile(path) => self.code.get(path).filter(|code| !code.is_empty()),
-        }
+    fn of_program(&self, target: &Target) -> Option<GpuCode> {
+        let code = match &target.needs.code {
+            OwnCode::Unknown => return None,
+            OwnCode::Listed(code) => code,
+            OwnCode::InFile(path) => self.code.get(path).filter(|code| !code.is_empty())?,
+        };
+        Some(code.built_with(target.needs.cuda.clone()))
     }
 
     fn support(&self, code: &GpuCode, gpu: Capability) -> Support {
@@ -56,7 +58,7 @@ impl Compute {
 
     /// How a GPU runs a target's cuDNN: as well as it runs its worst part. `None` when no file says.
     pub fn cudnn_support(&self, check: &Check, gpu: Capability) -> Option<Support> {
-        self.of_cudnn(check).map(|code| self.support(code, gpu)).min()
+        self.of_cudnn(check).iter().map(|code| self.support(code, gpu)).min()
     }
 
     fn read<'a>(&mut self, host: &Host, files: impl Iterator<Item = &'a Path>) {

@@ -46,9 +46,9 @@ pub(super) const CODES: &[&Code] = &[&GPU_UNSUPPORTED, &GPU_SLOW_START];
 const LARGEST_CACHE: u64 = 4 << 30;
 
 /// cuDNN or a program, as something that holds GPU code.
-struct Holder<'a> {
+struct Holder {
     name: String,
-    code: Vec<&'a GpuCode>,
+    code: Vec<GpuCode>,
     cuda: Option<Version>,
     is_cudnn: bool,
 }
@@ -73,8 +73,7 @@ pub(super) fn judge(compute: &Compute, facts: &Facts<'_>) -> Outcome {
             .iter()
             .filter_map(|wanted| driver.gpus.iter().find(|gpu| gpu.capability == *wanted))
         {
-            let support =
-                |holder: &&Holder<'_>| holder.code.iter().map(|code| compute.support(code, gpu.capability)).min();
+            let support = |holder: &&Holder| holder.code.iter().map(|code| compute.support(code, gpu.capability)).min();
             // The program comes first: its other build brings a cuDNN to match.
             let worst = holders.iter().min_by_key(support).and_then(|holder| Some((holder, support(&holder)?)));
             let finding = match worst {
@@ -119,7 +118,7 @@ fn summary(gpus: &[Gpu]) -> String {
     distinct(gpus.iter().map(model)).into_iter().map(line).collect::<Vec<_>>().join("; ")
 }
 
-fn holders<'a>(compute: &'a Compute, supplier: &Supplier<'a>) -> Vec<Holder<'a>> {
+fn holders(compute: &Compute, supplier: &Supplier<'_>) -> Vec<Holder> {
     let target = supplier.target;
     let name = target
         .framework()
@@ -132,13 +131,13 @@ fn holders<'a>(compute: &'a Compute, supplier: &Supplier<'a>) -> Vec<Holder<'a>>
     });
     let cudnn = supplier.check().and_then(|check| {
         let name = format!("cuDNN {}", check.version()?);
-        Some(Holder { name, code: compute.of_cudnn(check).collect(), cuda: check.cuda(), is_cudnn: true })
+        Some(Holder { name, code: compute.of_cudnn(check), cuda: check.cuda(), is_cudnn: true })
     });
     own.into_iter().chain(cudnn).filter(|holder| !holder.code.is_empty()).collect()
 }
 
 /// The capabilities for which all of its files have machine code.
-fn covered(holder: &Holder<'_>) -> String {
+fn covered(holder: &Holder) -> String {
     let mut listed_anywhere =
         distinct(holder.code.iter().flat_map(|code| code.architectures()).map(|architecture| architecture.capability));
     listed_anywhere
@@ -147,7 +146,7 @@ fn covered(holder: &Holder<'_>) -> String {
     if listed_anywhere.is_empty() { "no capability in particular".to_owned() } else { listed(listed_anywhere) }
 }
 
-fn better_build(supplier: &Supplier<'_>, holder: &Holder<'_>, gpu: &Gpu) -> Remedy {
+fn better_build(supplier: &Supplier<'_>, holder: &Holder, gpu: &Gpu) -> Remedy {
     let name = &supplier.target.name;
     let has_other_cuda =
         supplier.target.needs.cuda.as_ref().is_some_and(|cuda| !supplier.hardware.runs_cuda(cuda.major()));
@@ -187,7 +186,7 @@ fn unset(name: &'static str) -> Remedy {
     Remedy::new(format!("Unset {name}.")).change(Change::Unset(name))
 }
 
-fn unsupported(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, holder: &Holder<'_>, gpu: &Gpu) -> Finding {
+fn unsupported(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, holder: &Holder, gpu: &Gpu) -> Finding {
     let finding = |summary: String| GPU_UNSUPPORTED.fail(summary).about(format!("{} {}", holder.name, gpu.capability));
     if holder.code.iter().all(|code| code.support(gpu.capability, false) != Support::None) {
         let variable = if compute.forces_ptx { "CUDA_FORCE_PTX_JIT" } else { "CUDA_DISABLE_PTX_JIT" };
@@ -216,7 +215,7 @@ fn only_these<'a>(compute: &Compute, gpus: impl Iterator<Item = &'a Gpu>) -> Opt
     (!numbers.is_empty()).then_some(remedy)
 }
 
-fn through_ptx(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, holder: &Holder<'_>, gpu: &Gpu) -> Finding {
+fn through_ptx(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, holder: &Holder, gpu: &Gpu) -> Finding {
     let is_forced = holder.code.iter().all(|code| code.support(gpu.capability, false) == Support::Native);
     let remedy = if is_forced { unset("CUDA_FORCE_PTX_JIT") } else { better_build(supplier, holder, gpu) };
     // Unlike machine code, PTX needs a driver at least as new as the compiler that wrote it.
@@ -231,6 +230,13 @@ fn through_ptx(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, hold
         );
         return DRIVER_TOO_OLD.fail(summary).remedy(remedy);
     }
+    let framework = supplier.target.framework().filter(|_| !holder.is_cudnn && !is_forced);
+    if framework.is_some_and(|installed| installed.framework.ptx_fails_on(installed, gpu.capability)) {
+        return GPU_UNSUPPORTED
+            .fail(format!("{} has no code for the {} (capability {})", holder.name, gpu.name, gpu.capability))
+            .because("It has only PTX for that GPU, which users report the driver refusing (CUDA_ERROR_INVALID_PTX).")
+            .remedy(remedy);
+    }
     let cause = if is_forced {
         "CUDA_FORCE_PTX_JIT is set.".to_owned()
     } else {
@@ -238,12 +244,21 @@ fn through_ptx(compute: &Compute, driver: &Driver, supplier: &Supplier<'_>, hold
     };
     let cache = Remedy::new("Let the driver keep what it compiles, so that only the first start is slow.")
         .change(Change::Set("CUDA_CACHE_MAXSIZE", LARGEST_CACHE.to_string().into()));
+    // Such a framework has no other build, and is meant to run this way.
+    if framework.is_some_and(|installed| installed.framework.ships_as_ptx()) {
+        return GPU_SLOW_START
+            .note(format!(
+                "the first start of {} is slow, while the driver compiles it for the {}",
+                holder.name, gpu.name
+            ))
+            .because(cause);
+    }
     GPU_SLOW_START
         .warn(format!(
             "the driver must first compile {} for the {}, which can take many minutes",
             holder.name, gpu.name
         ))
         .because(cause)
-        .remedy(remedy)
+        .remedy(if is_forced { remedy } else { remedy.into_advice() })
         .with_remedies(compute.cache_size.is_none_or(|size| size < LARGEST_CACHE).then_some(cache))
 }

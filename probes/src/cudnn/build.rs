@@ -132,6 +132,12 @@ impl Build {
     }
 }
 
+/// The release with its build number, where NVIDIA has published just one build of it.
+pub(super) fn only_build_of(release: &Version) -> Option<Version> {
+    let builds = (11..=NEWEST_CUDA).flat_map(releases).filter(|build| build.first(3) == *release);
+    <[Version; 1]>::try_from(crate::wording::distinct(builds)).ok().map(|[build]| build)
+}
+
 fn releases(cuda: u32) -> impl Iterator<Item = Version> {
     let rows = crate::table::rows(include_str!("../../data/cudnn-releases.csv"));
     rows.filter_map(move |[release, built_for]: [Version; 2]| (built_for.major() == cuda).then_some(release))

@@ -19,6 +19,8 @@ pub struct File {
     pub path: PathBuf,
     /// Its folder with links resolved, for comparing.
     pub place: PathBuf,
+    /// In bytes.
+    pub size: u64,
     /// `None` for the front library.
     pub part: Option<String>,
     /// The major that it gives itself, whatever it is named.
@@ -42,6 +44,7 @@ impl File {
         Self {
             path: path.to_owned(),
             place: host.resolve(folder_of(path)),
+            size: library.as_ref().map_or(0, |library| library.size),
             major: Self::major_at(host, path),
             version: stamped_release(host, path).or_else(|| declared_release(host, path)),
             cuda: library

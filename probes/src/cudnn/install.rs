@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::identity::File;
 use super::owner::Owner;
 use super::{names, parts};
+use crate::fix::Action;
 use crate::host::file_name;
 use crate::loader::Defect;
 use crate::python::Environment;
@@ -35,6 +36,12 @@ pub struct Install {
     pub has_unversioned_name: bool,
     /// Whether this user may change the folder.
     pub writable: bool,
+    /// Whether this user may list the folder, and open nothing in it.
+    pub folder_is_closed: bool,
+    /// Whether it is the edition that has only the graph API.
+    pub is_jit_edition: bool,
+    /// Whether the folder holds other libraries too.
+    pub shares_folder: bool,
 }
 
 impl Install {
@@ -55,8 +62,11 @@ impl Install {
     ) -> Self {
         let of_major: Vec<&PathBuf> =
             present.iter().filter(|path| names::major_of(&file_name(path)) == Some(major)).collect();
-        let required =
-            parts::of(major).iter().filter(|part| part.optional_from.is_none()).map(|part| Some(part.name.to_owned()));
+        let is_jit_edition = parts::is_jit_edition(host, folder);
+        let is_required = |part: &&parts::Part| {
+            part.optional_from.is_none() && (!is_jit_edition || parts::OF_JIT_EDITION.contains(&part.name))
+        };
+        let required = parts::of(major).iter().filter(is_required).map(|part| Some(part.name.to_owned()));
         let wanted = [None].into_iter().chain(required).chain(of_major.iter().map(|path| names::part_of(path)));
         let (mut files, mut defects, mut lost_links) = (Vec::new(), Vec::new(), Vec::new());
         for part in crate::wording::distinct(wanted) {
@@ -111,6 +121,12 @@ impl Install {
             cuda: cuda.or_else(|| owner.cuda()),
             has_unversioned_name: present.iter().any(|path| file_name(path) == "libcudnn.so"),
             writable: platform::can_write(folder),
+            folder_is_closed: !present.is_empty() && !host.exists(folder.join(".")),
+            shares_folder: host.entries(folder).any(|entry| {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                name.contains(".so") && names::parse(&name).is_none()
+            }),
+            is_jit_edition,
             owner,
             files,
             defects,
@@ -133,6 +149,11 @@ impl Install {
     /// Whether its files show no fault.
     pub fn is_sound(&self) -> bool {
         self.defects.is_empty() && !self.is_impostor() && odd_one_out(&decisive(&self.files)).is_none()
+    }
+
+    /// The step that renames one of its files, which is not what its name says.
+    pub fn set_aside(&self, file: &File) -> Action {
+        Action::SetAside { file: file.path.clone(), size: file.size, root: !self.writable }
     }
 
     /// Such as `9.10.2`, or only `9`.

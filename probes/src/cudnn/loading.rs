@@ -1,13 +1,14 @@
 //! The real load of one target's cuDNN, and what came of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::parts;
+use super::{names, parts};
+use crate::driver::LIBCUDA;
 use crate::host::file_name;
 use crate::loader::Rule;
-use crate::programs::Target;
-use crate::worker::load::{self, Event, Load};
-use crate::worker::{self, Ending, Run};
+use crate::programs::{Kind, Target};
+use crate::worker::load::{self, CallKind, Event, Load};
+use crate::worker::{self, Ending, Run, Step, WirePath};
 use crate::{Context, Host, Version};
 
 /// All that a worker, or a real import, reported of cuDNN.
@@ -24,6 +25,8 @@ pub struct Loaded {
     pub mapped: Vec<PathBuf>,
     /// Why the load is not whole.
     pub failure: Option<Failure>,
+    /// Whether the failure is that of the copy that `--lib` names, whose parts another copy displaces.
+    pub named_copy_failed: bool,
 }
 
 /// Why a load is not whole.
@@ -33,6 +36,8 @@ pub struct Failure {
     pub what: String,
     /// Who may be to blame.
     pub kind: FailureKind,
+    /// Whether it ran out of time, which a slow disk can cause too.
+    pub is_timeout: bool,
     /// The part whose check says that it is of another release.
     pub mismatched: Option<PathBuf>,
     /// The file that the loader refused, with its message.
@@ -46,8 +51,7 @@ pub struct Failure {
 pub enum FailureKind {
     /// cuDNN's files.
     Files,
-    /// A crash or hang in a call that also starts the driver.
-    MaybeDriver,
+
     /// The doctor: its worker never began, or ran out of memory.
     Doctor,
 }
@@ -69,10 +73,32 @@ pub fn worker_host(target: &Target) -> Host {
 
 impl Loaded {
     pub(super) fn observe(context: &Context, target: &Target) -> Option<Self> {
+        if target.relative_file.is_some() {
+            return None;
+        }
         let job = target.cudnn.load(&target.process)?;
-        let host = worker_host(target);
-        let run = target.real_load.clone().unwrap_or_else(|| worker::run(context, &host, &job));
+        let mut host = worker_host(target);
+        // With a GPU in sight, each of cuDNN's version checks would make a context on it.
+        host.set_variable("CUDA_VISIBLE_DEVICES", Some("-1".into()));
+        let libcuda = target
+            .process
+            .search(LIBCUDA, None)
+            .winner()
+            .filter(|file| !file.is_relative)
+            .map(|file| file.path.clone());
+        let mut job = Load { libcuda: libcuda.as_ref().map(WirePath::from), ..job };
+        let mut run = target.real_load.clone().unwrap_or_else(|| worker::run(context, &host, &job));
+        let is_in_driver = |step: &Step| libcuda.as_ref().is_some_and(|file| Path::new(&step.file) == file);
+        if run.ending != Ending::Finished && run.last_step.as_ref().is_some_and(is_in_driver) {
+            // The driver has a check of its own. Without the calls that start it, the parts are opened by path.
+            job.calls.retain(|call| call.kind != CallKind::Status);
+            run = worker::run(context, &host, &job);
+        }
         let mut loaded = Self::read(&run, &job, target.cudnn.lacks_driver());
+        if let (Kind::Named, None) = (&target.kind, &loaded.failure) {
+            loaded.failure = failure_of_named_parts(context, &host, target, &job, &loaded.mapped);
+            loaded.named_copy_failed = loaded.failure.is_some();
+        }
         // cuDNN aborts without saying why. Opening the parts by path gets the loader's reason.
         let unexplained = |failure: &&mut Failure| {
             failure.kind == FailureKind::Files && failure.refusal.is_none() && target.cudnn.faults.is_empty()
@@ -110,13 +136,7 @@ impl Loaded {
             .or_else(|| run.mishap())
             .or_else(|| refusal.as_ref().map(|(file, _)| format!("{} cannot be loaded", file.display())))
             .or_else(|| version.is_none().then(|| "it does not answer cudnnGetVersion".to_owned()));
-        let in_check = run.last_step.as_ref().is_some_and(|step| step.call.ends_with("VersionCheck"));
-        let kind = match &run.ending {
-            _ if run.is_inconclusive() => FailureKind::Doctor,
-            Ending::Crashed(signal) if signal == "SIGABRT" || signal.starts_with("an abort") => FailureKind::Files,
-            Ending::Crashed(_) | Ending::TimedOut(_) if in_check && bad_status.is_none() => FailureKind::MaybeDriver,
-            _ => FailureKind::Files,
-        };
+        let kind = if run.is_inconclusive() { FailureKind::Doctor } else { FailureKind::Files };
         let mismatch = bad_status.filter(|(_, status)| matches!(status, 14 | 1002));
         let mismatched =
             mismatch.and_then(|(name, _)| job.calls.iter().find(|call| call.name == name)).map(|call| call.file.path());
@@ -125,9 +145,43 @@ impl Loaded {
             version,
             cuda: number("cudnnGetCudartVersion").map(Version::from_cuda_number),
             mapped: load::mapped(&run.events),
-            failure: what.map(|what| Failure { what, kind, mismatched, refusal, last_words }),
+            named_copy_failed: false,
+            failure: what.map(|what| Failure {
+                what,
+                kind,
+                is_timeout: matches!(run.ending, Ending::TimedOut(_)),
+                mismatched,
+                refusal,
+                last_words,
+            }),
         }
     }
+}
+
+/// Where another copy's parts won, those of the copy that `--lib` names have not been loaded yet.
+fn failure_of_named_parts(
+    context: &Context,
+    host: &Host,
+    target: &Target,
+    job: &Load,
+    mapped: &[PathBuf],
+) -> Option<Failure> {
+    let (folder, major) = (target.own_cudnn.as_ref()?, target.needs.cudnn.as_ref()?.major());
+    let own = parts::of(major).iter().map(|part| folder.join(names::file(Some(part.name), major)));
+    let own: Vec<PathBuf> = own.filter(|file| host.library(file).is_ok()).collect();
+    let is_displaced = |file: &PathBuf| {
+        mapped.iter().any(|other| names::part_of(other) == names::part_of(file) && !host.is_same_file(other, file))
+    };
+    if !own.iter().any(is_displaced) {
+        return None;
+    }
+    let is_loadable =
+        |file: &&PathBuf| job.parts.iter().any(|part| names::part_of(&part.path()) == names::part_of(file));
+    let by_path =
+        Load { calls: Vec::new(), parts: own.iter().filter(is_loadable).map(WirePath::from).collect(), ..job.clone() };
+    let run = worker::run(context, host, &by_path);
+    let has_failed = run.mishap().is_some() || refusal(&run).is_some();
+    if has_failed { Loaded::read(&run, &by_path, false).failure } else { None }
 }
 
 fn refusal(run: &LoadRun) -> Option<(PathBuf, String)> {

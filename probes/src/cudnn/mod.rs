@@ -28,7 +28,7 @@ pub use install::Install;
 pub use loading::{Failure, FailureKind, LoadRun, Loaded, worker_host};
 pub use owner::Owner;
 pub use prediction::Prediction;
-pub use rules::{DRIVER_TOO_OLD, opening_up};
+pub use rules::{DRIVER_TOO_OLD, asking_for_access, making_readable};
 pub use supply::Supplier;
 
 /// What one target gets.
@@ -81,8 +81,7 @@ pub struct Cudnn {
     configured: Vec<PathBuf>,
     /// The entries of the search path variable.
     library_path: Vec<PathBuf>,
-    /// Its entries that lead from the current folder to a cuDNN, each with where it leads.
-    relative_entries: Vec<(PathBuf, PathBuf)>,
+
     /// Folders that are meant to hold cuDNN, and that this user cannot enter.
     locked: Vec<PathBuf>,
     /// Whether a program that asks by name would get the environment's cuDNN.
@@ -90,9 +89,15 @@ pub struct Cudnn {
 }
 
 impl Cudnn {
-    /// The release that each target gets.
-    pub fn versions(&self) -> Vec<Version> {
-        self.checks.iter().filter_map(Check::version).cloned().collect()
+    /// The release that each target gets. With a `precision` of four numbers, its build is added where that is known.
+    pub fn versions(&self, precision: usize) -> Vec<Version> {
+        let version = |check: &Check| {
+            let release = check.version()?;
+            let installed = check.main_file().and_then(|file| self.install_of(&file.path)?.owner.release());
+            let build = installed.filter(|build| build.first(3) == *release).or_else(|| build::only_build_of(release));
+            Some(build.filter(|_| precision > 3).unwrap_or(release.clone()))
+        };
+        self.checks.iter().filter_map(version).collect()
     }
 
     /// Why a C or C++ program cannot be built against the cuDNN that was checked.
@@ -154,8 +159,7 @@ impl Cudnn {
         }
         let usual = survey::usual_folders(programs);
         self.locked = usual.iter().filter_map(|folder| survey::locked_part(host, folder)).collect();
-        self.library_path = crate::loader::library_path(host);
-        self.relative_entries = survey::relative_entries(host);
+        self.library_path = survey::search_folders(host);
         self.look_in(programs, usual);
         let is_lost = |target: &Target| {
             target.needs.front_name.is_some() && target.cudnn.parts.is_empty() && !target.cudnn.faults.is_empty()

@@ -81,6 +81,11 @@ pub fn wheel_folder() -> PathBuf {
     ["nvidia", "cudnn", if cfg!(windows) { "bin" } else { "lib" }].iter().collect()
 }
 
+/// The same for the edition that has only the graph API.
+pub fn jit_wheel_folder() -> PathBuf {
+    ["nvidia", "cudnn_jit", "lib"].iter().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

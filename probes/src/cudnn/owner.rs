@@ -90,7 +90,7 @@ fn wheel(host: &Host, folder: &Path, cuda: Option<u32>, environment: Option<&Env
             .ancestors()
             .skip(2)
             .take(2)
-            .find_map(|prefix| Environment::at(host, prefix))
+            .find_map(|prefix| Environment::at(host, prefix).filter(|other| other.site == site))
             .and_then(|other| other.pip_for(site)),
     };
     Some(Owner::Wheel(wheel, pip))

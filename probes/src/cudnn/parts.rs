@@ -54,6 +54,26 @@ pub fn is_jit_only(host: &crate::Host) -> bool {
     host.variable(CONFIG_VARIABLE).is_some_and(|config| config == "GRAPH_JIT_ONLY")
 }
 
+/// The parts of the edition that has only the graph API, and compiles every engine at run time.
+pub const OF_JIT_EDITION: [&str; 2] = ["graph", "engines_runtime_compiled"];
+
+/// Whether the copy in a folder was installed as that edition, and so has not lost its other parts.
+pub fn is_jit_edition(host: &crate::Host, folder: &std::path::Path) -> bool {
+    let has = |part| host.exists(folder.join(super::names::file(Some(part), 9)));
+    if has("ops") || has("engines_precompiled") {
+        return false;
+    }
+    let is_jit = |name: &str| name.contains("cudnn") && name.contains("jit");
+    let mut records = folder.ancestors().skip(1).take(2).map(|prefix| prefix.join("conda-meta")).collect::<Vec<_>>();
+    if folder.starts_with(host.system_path("/usr")) || folder.starts_with(host.system_path("/lib")) {
+        records.extend(
+            ["/usr/share/doc", "/usr/share/licenses", "/var/lib/dpkg/info"].map(|place| host.system_path(place)),
+        );
+    }
+    folder.iter().any(|name| is_jit(&name.to_string_lossy()))
+        || records.iter().any(|place| !host.list(place, is_jit).is_empty())
+}
+
 /// The parts that are known for a major. 7 has none, and a newer major is read from its files.
 pub fn of(major: u32) -> &'static [Part] {
     match major {

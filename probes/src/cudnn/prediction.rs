@@ -20,6 +20,8 @@ pub struct Prediction {
     pub parts: Vec<ObjectId>,
     /// What stands in the way of a whole load.
     pub faults: Vec<Fault>,
+    /// Whether it uses only the engines that it compiles at run time.
+    pub is_jit_only: bool,
     /// For a running process: what it has mapped.
     mapped: Vec<PathBuf>,
     /// Each part that cuDNN will ask for, under its name where no file is found.
@@ -41,13 +43,22 @@ impl Prediction {
     }
 
     /// Lets cuDNN open its parts. Of `faults`, those that are not cuDNN's are handed back.
-    pub fn make(process: &mut Process, needs: &Needs, faults: Vec<Fault>) -> (Self, Vec<Fault>) {
+    pub fn make(
+        process: &mut Process,
+        needs: &Needs,
+        faults: Vec<Fault>,
+        jit_edition_will_do: bool,
+    ) -> (Self, Vec<Fault>) {
         let concerns_cudnn =
             |fault: &Fault| names::parse(&wanted_name(fault)).is_some() || requester(fault).is_some_and(is_cudnn);
         let (faults, others) = faults.into_iter().partition(concerns_cudnn);
         let front = needs.front_name.as_ref().and_then(|name| process.loaded(name));
         let mut prediction = Self { front, faults, first_own_load: process.objects.len(), ..Self::default() };
         if let Some(front) = front {
+            let (host, folder) = (&process.loader.host, folder_of(&process.objects[front].path));
+            let is_jit_edition =
+                jit_edition_will_do && parts::is_jit_edition(host, folder) && !calls_older_api(process);
+            prediction.is_jit_only = is_jit_edition || parts::is_jit_only(host);
             prediction.open_parts(process, front);
         }
         (prediction, others)
@@ -56,7 +67,7 @@ impl Prediction {
     fn open_parts(&mut self, process: &mut Process, front: ObjectId) {
         let (host, path) = (process.loader.host.clone(), process.objects[front].path.clone());
         let Some(release) = identity::release_of_front(&host, &path) else { return };
-        let jit_only = parts::is_jit_only(&host);
+
         let mut of_graph = None;
         for part in parts::of(release.major()) {
             // The graph part opens the engines, by the names of its own release.
@@ -80,8 +91,8 @@ impl Prediction {
                 continue;
             }
             let caller = self.parts.first().filter(|_| part.is_engine).unwrap_or(&front);
-            let in_jit = ["graph", "engines_runtime_compiled"].contains(&part.name) || release.major() < 9;
-            let required = (part.optional_from.is_none() && (in_jit || !jit_only)) || is_shipped();
+            let in_jit = parts::OF_JIT_EDITION.contains(&part.name) || release.major() < 9;
+            let required = (part.optional_from.is_none() && (in_jit || !self.is_jit_only)) || is_shipped();
             self.open_part(process, &names::tried_for(part.name, release), *caller, required);
         }
         if cfg!(unix) && matches!(release.numbers(), [8, 0..=7, ..]) {
@@ -213,9 +224,18 @@ impl Prediction {
         Some(Load {
             opening,
             calls,
+            libcuda: None,
             parts: paths.into_iter().filter(|path| !needs_driver(path)).map(WirePath::from).collect(),
         })
     }
+}
+
+/// Whether a compiled program links to a function that only the full cuDNN has.
+fn calls_older_api(process: &Process) -> bool {
+    let users = process.objects.iter().filter(|object| object.library.needed.iter().any(|name| names::is_front(name)));
+    let mut functions =
+        users.filter_map(|user| Contents::open(&process.loader.host, &user.path)?.imports(names::is_front)).flatten();
+    functions.any(|(_, function)| function.ends_with("Descriptor") && !function.starts_with("cudnnBackend"))
 }
 
 /// A process cannot take on a second C library.

@@ -42,7 +42,7 @@ pub(super) fn usual_folders(programs: &Programs) -> Vec<PathBuf> {
     };
     let configured = system.configured_folders();
     environment
-        .chain(loader::library_path(host))
+        .chain(search_folders(host))
         .chain(cached)
         .chain(under)
         .chain(configured)
@@ -120,20 +120,6 @@ fn environment_folders(host: &Host, prefix: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The empty and relative entries of `LD_LIBRARY_PATH` that lead from the current folder to a cuDNN.
-pub(super) fn relative_entries(host: &Host) -> Vec<(PathBuf, PathBuf)> {
-    let value = host.variable("LD_LIBRARY_PATH").filter(|value| cfg!(unix) && !value.is_empty());
-    let entries = value.into_iter().flat_map(std::env::split_paths).filter(|entry| entry.is_relative());
-    let with_cudnn = |entry: PathBuf| {
-        let folder = Path::new(".").join(&entry);
-        let mut files = host.entries(&folder).take(ENTRIES_PER_FOLDER);
-        files
-            .any(|file| names::parse(&file.file_name().to_string_lossy()).is_some())
-            .then(|| (entry, host.resolve(&folder)))
-    };
-    entries.filter_map(with_cudnn).collect()
-}
-
 /// The folder on the way to `folder` that this user cannot enter, if its name suggests cuDNN.
 pub(super) fn locked_part(host: &Host, folder: &Path) -> Option<PathBuf> {
     let is_closed = |place: &&Path| {
@@ -148,4 +134,10 @@ pub(super) fn locked_part(host: &Host, folder: &Path) -> Option<PathBuf> {
         .last()
         .filter(|place| host.exists(place))
         .map(Path::to_owned)
+}
+
+/// Where the search path's entries lead, the empty and relative ones too.
+pub(super) fn search_folders(host: &Host) -> Vec<PathBuf> {
+    let folder = |entry: PathBuf| if entry.is_absolute() { entry } else { host.tidy(&host.in_current_folder(&entry)) };
+    loader::library_path_entries(host).into_iter().map(folder).collect()
 }

@@ -29,10 +29,14 @@ impl<'a> Finder<'a> {
         if cfg!(windows) {
             return super::windows::search(&self.process, name);
         }
-        let search = match self.process.loaded(name) {
+        let mut search = match self.process.loaded(name) {
             Some(object) => Search::clone(&self.process.objects[object].search),
             None => self.process.search(name, None),
         };
+        // A sound file in the current folder is not loaded, so the driver's own answers for it.
+        if search.winner().is_some_and(|file| file.is_relative) {
+            search = Process::without_relative_entries(self.process.clone()).search(name, None);
+        }
         if search.winner().is_some() { search } else { self.as_nix_programs_do(name).unwrap_or(search) }
     }
 

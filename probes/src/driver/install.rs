@@ -114,7 +114,10 @@ fn remedy(seen: &Observed, system: &System, choice: Choice, what: &str) -> Remed
         remedy.snippet.extend(legacy.map(package));
         return remedy;
     }
-    let Some(steps) = distribution.package_manager().and_then(|manager| steps(system, manager, choice)) else {
+    let Some(steps) = distribution
+        .package_manager()
+        .and_then(|manager| steps(system, manager, choice, seen.place.has_runfile_driver))
+    else {
         let source = match (choice, distribution.package_manager()) {
             (Choice::Legacy(branch), Some(PackageManager::Pacman)) => format!("the AUR, as nvidia-{branch}xx-dkms"),
             _ if cfg!(windows) => "the NVIDIA App or https://www.nvidia.com/drivers".to_owned(),
@@ -122,8 +125,7 @@ fn remedy(seen: &Observed, system: &System, choice: Choice, what: &str) -> Remed
         };
         return remedy.note(format!("Take {} from {source}.", choice.described()));
     };
-    let uninstall = Action::Run { words: words!["nvidia-uninstall", "--silent"], root: true };
-    let remedy = remedy.then(seen.place.has_runfile_driver.then_some(uninstall)).then(steps);
+    let remedy = remedy.then(steps);
     match distribution.id.as_str() {
         "debian" => remedy.note("apt's sources must include Debian's contrib, non-free and non-free-firmware."),
         "rhel" | "ol" => remedy.note("The driver needs dkms, from the EPEL repository."),
@@ -148,13 +150,23 @@ pub(super) fn kernel_headers(system: &System, manager: PackageManager) -> Option
     })
 }
 
-fn steps(system: &System, manager: PackageManager, choice: Choice) -> Option<Vec<Action>> {
+fn steps(system: &System, manager: PackageManager, choice: Choice, over_runfile: bool) -> Option<Vec<Action>> {
     let distribution = &system.distribution;
     let release: u32 = distribution.release.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0);
     let as_root = |words| vec![Action::Run { words, root: true }];
     let install = |packages: &[&str]| {
         let headers = kernel_headers(system, manager);
-        Packages(manager).install(&[headers.as_deref().as_slice(), packages].concat())
+        // The packages of two driver branches conflict.
+        let replacing = (manager == PackageManager::Dnf).then_some("--allowerasing");
+        let packages = [replacing.as_slice(), headers.as_deref().as_slice(), packages].concat();
+        if !over_runfile {
+            return Packages(manager).install(&packages);
+        }
+        let mut steps = Packages(manager).install(&[&[Packages(manager).download_only()], &packages[..]].concat());
+        let (download, install) = (steps.pop(), Packages(manager).install(&packages).pop());
+        let uninstall = as_root(words!["nvidia-uninstall", "--silent"]);
+        steps.push(Action::chain(download.into_iter().chain(uninstall).chain(install)));
+        steps
     };
     let from_nvidia = |steps: &[Vec<Action>]| Some([nvidia_repository(system)?, steps.concat()].concat());
     match (manager, choice) {
@@ -257,6 +269,8 @@ mod tests {
             assert!(remedy.actions.is_empty() && remedy.summary.contains(place), "{remedy:?}");
         }
         let steps = format!("{:?}", advice("usr/bin/nvidia-uninstall").actions);
-        assert!(steps.find("nvidia-uninstall").unwrap() < steps.find("nvidia-driver-580-open").unwrap(), "{steps}");
+        let order =
+            [steps.find("--download-only"), steps.find("nvidia-uninstall"), steps.rfind("nvidia-driver-580-open")];
+        assert!(order.map(Option::unwrap).is_sorted(), "{steps}");
     }
 }

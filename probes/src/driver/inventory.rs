@@ -75,10 +75,8 @@ fn busy(device: &Device, in_nvml: Option<&Device>) -> Option<String> {
     if mode == PROHIBITED {
         return Some("its compute mode is Prohibited".to_owned());
     }
+    // In exclusive mode, only asking for a context tells whether MPS shares the GPU or another process has it.
     let state = in_nvml?;
-    if mode != 0 && state.processes.is_some_and(|count| count > 0) {
-        return Some("it is in exclusive mode, and another process has it".to_owned());
-    }
     let free = state.free_memory?;
     let least = LEAST_FREE_MEMORY.max(state.memory? / LEAST_FREE_PART);
     (free < least).then(|| format!("only {} MiB of its memory is free", free >> 20))

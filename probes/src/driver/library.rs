@@ -28,7 +28,7 @@ pub(super) struct DriverLibrary {
 impl DriverLibrary {
     pub fn ask<J: Job<Event = Reply>>(context: &Context, search: Search, job: fn(WirePath) -> J) -> Self {
         let host = &context.host;
-        let chosen = search.winner().map(|winner| winner.path.clone());
+        let chosen = search.winner().filter(|winner| !winner.is_relative).map(|winner| winner.path.clone());
         // The real loader may know a place that the model does not.
         let by_name =
             (cfg!(unix) && host.staged_root().is_none() && search.refused().is_none()).then_some(search.name.as_path());

@@ -22,6 +22,7 @@ use crate::{Code, Context, Facts, Options, Outcome, Probe, Unchecked, Version};
 pub use gpu::{Capability, Gpu};
 pub use library::{LIBCUDA, NVML};
 use observed::Observed;
+pub use rules::KERNEL_LOG;
 pub use tables::cuda_error;
 
 /// The NVIDIA driver and its GPUs.
@@ -53,6 +54,12 @@ impl Driver {
             ..Self::default()
         }
     }
+}
+
+/// How many of NVIDIA's cards the PCI bus has.
+pub(crate) fn count_cards(host: &crate::Host) -> u32 {
+    let cards = if cfg!(windows) { windows::cards(host) } else { linux::Card::on_the_bus(host) };
+    cards.nvidia.len() as u32
 }
 
 impl Probe for Driver {

@@ -38,8 +38,7 @@ pub struct Device {
     pub free_memory: Option<u64>,
     /// In the numbering that CUDA and NVML share.
     pub compute_mode: Option<u32>,
-    /// How many processes compute on it, apart from an MPS server, which exists to share it.
-    pub processes: Option<usize>,
+
     /// Its MIG instances, when MIG is on.
     pub instances: Option<Vec<Device>>,
 }

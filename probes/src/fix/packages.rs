@@ -23,12 +23,31 @@ impl Packages {
             packages,
             match self.0 {
                 PackageManager::Apt => words!["apt-get", "install", "-y"],
-                PackageManager::Dnf => words!["dnf", "install", "-y", "--allowerasing"],
+                PackageManager::Dnf => words!["dnf", "install", "-y"],
                 PackageManager::Zypper => words!["zypper", "--non-interactive", "--gpg-auto-import-keys", "install"],
-                // Arch supports no partial upgrade.
-                PackageManager::Pacman => words!["pacman", "-Syu", "--noconfirm"],
+                // Refreshing the index would call for an upgrade of the whole system.
+                PackageManager::Pacman => words!["pacman", "-S", "--needed", "--noconfirm"],
             },
         )
+    }
+
+    /// Installs packages in place of `old`, in one transaction, which removes nothing until all is downloaded.
+    pub fn replace(self, old: &str, mut packages: Vec<String>) -> Vec<Action> {
+        match self.0 {
+            PackageManager::Apt => packages.push(format!("{old}-")),
+            PackageManager::Zypper => packages.push(format!("-{old}")),
+            PackageManager::Dnf => return vec![named(&packages, words!["dnf", "swap", "-y", old])],
+            PackageManager::Pacman => {}
+        }
+        self.install(&packages)
+    }
+
+    /// The option with which an install only downloads.
+    pub fn download_only(self) -> &'static str {
+        match self.0 {
+            PackageManager::Apt | PackageManager::Zypper => "--download-only",
+            PackageManager::Dnf | PackageManager::Pacman => "--downloadonly",
+        }
     }
 
     /// Writes installed packages' files afresh.
@@ -42,19 +61,6 @@ impl Packages {
                 PackageManager::Pacman => words!["pacman", "-S", "--noconfirm"],
             },
         )
-    }
-
-    /// Removes packages.
-    pub fn remove(self, packages: &[impl AsRef<str>]) -> Vec<Action> {
-        vec![named(
-            packages,
-            match self.0 {
-                PackageManager::Apt => words!["apt-get", "remove", "-y"],
-                PackageManager::Dnf => words!["dnf", "remove", "-y"],
-                PackageManager::Zypper => words!["zypper", "--non-interactive", "remove"],
-                PackageManager::Pacman => words!["pacman", "-R", "--noconfirm"],
-            },
-        )]
     }
 
     /// Container images come without apt's index.

@@ -18,6 +18,8 @@ pub struct Pip {
     pub bootstrap: bool,
     /// A folder outside the environment to install into.
     pub target: Option<PathBuf>,
+    /// The pins of NVIDIA's wheels in that folder. They share a top folder, which pip replaces whole.
+    pub in_target: Vec<String>,
     /// Whether the packages are in the user's own site.
     pub user: bool,
     /// Whether pip refuses this Python unless told otherwise, as it was for what is there.
@@ -48,7 +50,11 @@ impl Pip {
             None if self.user => flags.extend(words!["--user"]),
             None => {}
         }
-        self.command("install", flags, arguments)
+        let mut arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
+        let name = |requirement: &'_ str| requirement.split(['=', '<', '>', '~', '!']).next().map(str::to_owned);
+        let named: Vec<_> = arguments.iter().map(|argument| name(argument)).collect();
+        arguments.extend(self.in_target.iter().map(String::as_str).filter(|pin| !named.contains(&name(pin))));
+        self.command("install", flags, &arguments)
     }
 
     fn command(&self, verb: &str, flags: Vec<OsString>, arguments: &[impl AsRef<str>]) -> Vec<Action> {

@@ -16,13 +16,32 @@ pub enum Action {
         /// Whether it needs root.
         root: bool,
     },
-    /// Replaces a system file with these lines, as root.
-    Write {
+    /// Adds lines to the end of a system file, as root. The file need not exist.
+    AddLines {
         /// The file.
         file: PathBuf,
-        /// Its new text.
+        /// The lines.
         lines: Vec<OsString>,
     },
+    /// Writes a value to one of the kernel's control files, as root.
+    TellKernel {
+        /// The file under `/sys`.
+        file: PathBuf,
+        /// The value.
+        value: String,
+    },
+    /// Renames a file that passes for another library, unless an earlier step has replaced it.
+    SetAside {
+        /// The file or link.
+        file: PathBuf,
+        /// The size of the wrong library, by which it is known.
+        size: u64,
+        /// Whether it needs root.
+        root: bool,
+    },
+    /// Steps that must stop at the first failure, because a later one removes what an earlier one replaces.
+    /// They are written as one line, so this also holds when they are pasted.
+    Chain(Vec<Action>),
     /// Deletes files.
     Delete {
         /// The files.
@@ -32,6 +51,23 @@ pub enum Action {
     },
     /// Changes a variable in the user's shell.
     Variable(Change),
+}
+
+impl Action {
+    /// A [`Self::Chain`] of these steps.
+    pub fn chain(steps: impl IntoIterator<Item = Self>) -> Self {
+        let flat = |step| if let Self::Chain(inner) = step { inner } else { vec![step] };
+        Self::Chain(steps.into_iter().flat_map(flat).collect())
+    }
+
+    fn needs_root(&self) -> bool {
+        match self {
+            Self::Run { root, .. } | Self::Delete { root, .. } | Self::SetAside { root, .. } => *root,
+            Self::AddLines { .. } | Self::TellKernel { .. } => true,
+            Self::Chain(steps) => steps.iter().any(Self::needs_root),
+            Self::Variable(_) => false,
+        }
+    }
 }
 
 /// One complete cure.
@@ -63,10 +99,22 @@ impl Remedy {
         Self { summary: format!("{} {}", self.summary, next.summary), ..self }.then(next.actions)
     }
 
-    /// The same, after removing files that pass for what they are not.
-    pub fn after_removing(mut self, files: Vec<PathBuf>, root: bool) -> Self {
-        self.actions.insert(0, Action::Delete { files, root });
-        Self { summary: format!("Remove the misnamed file. {}", self.summary), ..self }
+    /// The same, and then sets aside the misnamed files. They stay if the real library cannot be installed.
+    pub fn then_setting_aside(self, files: impl IntoIterator<Item = Action>) -> Self {
+        Self { summary: format!("{} Then set the misnamed file aside.", self.summary), ..self }.then(files).chained()
+    }
+
+    /// The same in words alone. A warning gets this where the commands would replace files that work.
+    pub fn into_advice(self) -> Self {
+        Self { actions: Vec::new(), ..self }
+    }
+
+    /// The same, with its commands as one [`Action::Chain`] ahead of its changes to variables.
+    pub fn chained(self) -> Self {
+        let (variables, steps): (Vec<_>, Vec<_>) =
+            self.actions.into_iter().partition(|action| matches!(action, Action::Variable(_)));
+        let chain = (!steps.is_empty()).then(|| Action::chain(steps));
+        Self { actions: chain.into_iter().chain(variables).collect(), ..self }
     }
 
     /// A cure with no steps yet.
@@ -127,8 +175,6 @@ impl Remedy {
     }
 
     pub(super) fn needs_root(&self) -> bool {
-        self.actions.iter().any(|action| {
-            matches!(action, Action::Run { root: true, .. } | Action::Delete { root: true, .. } | Action::Write { .. })
-        })
+        self.actions.iter().any(Action::needs_root)
     }
 }

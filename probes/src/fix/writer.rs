@@ -1,11 +1,15 @@
 //! Writes remedies as commands for the user's shell.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use super::windows::Lasting;
 use super::{Action, Change, Remedy, Shell, startup};
+use crate::host::file_name;
 use crate::programs::Programs;
 use crate::report::{Fix, Need, ReportedFinding};
 use crate::wording::distinct;
-use crate::{Context, Facts, Finding, Host, platform};
+use crate::{Context, Facts, Finding, Host, platform, words};
 
 pub(super) struct Writer<'a> {
     shell: Shell,
@@ -66,12 +70,22 @@ impl<'a> Writer<'a> {
     /// `after` has the variables as these steps leave them.
     pub fn commands(&self, steps: &[Action], after: &Host) -> Vec<String> {
         let elevate = (!self.administrator && cfg!(unix)).then_some("sudo");
+        let piped = |text: Vec<OsString>, sink: Vec<OsString>| {
+            let sink: Vec<OsString> = elevate.map(OsString::from).into_iter().chain(sink).collect();
+            format!("{} | {}", self.shell.command(&text), self.shell.command(&sink))
+        };
         let commands = |(index, step): (usize, &Action)| match step {
             Action::Run { words, root } => {
                 let prefix = elevate.filter(|_| *root).map(Into::into);
                 vec![self.shell.command(&prefix.into_iter().chain(words.iter().cloned()).collect::<Vec<_>>())]
             }
-            Action::Write { file, lines } => vec![self.shell.write_file(file, lines, elevate)],
+            // The first newline ends a last line that has none.
+            Action::AddLines { file, lines } => {
+                vec![piped([words!["printf", r"%s\n", ""], lines.clone()].concat(), words!["tee", "-a", file])]
+            }
+            Action::TellKernel { file, value } => vec![piped(words!["echo", value], words!["tee", file])],
+            Action::SetAside { file, size, root } => vec![self.set_aside(file, *size, elevate.filter(|_| *root))],
+            Action::Chain(steps) => vec![self.chain(self.commands(steps, after))],
             Action::Delete { files, root } => vec![self.shell.delete(files, elevate.filter(|_| *root))],
             Action::Variable(change) => {
                 let name = change.name();
@@ -85,5 +99,29 @@ impl<'a> Writer<'a> {
             }
         };
         steps.iter().enumerate().flat_map(commands).collect()
+    }
+
+    /// One line that stops at the first command that fails. Windows PowerShell has no `&&`.
+    fn chain(&self, commands: Vec<String>) -> String {
+        if self.shell != Shell::PowerShell {
+            return commands.join(" && ");
+        }
+        commands.into_iter().rev().reduce(|rest, first| format!("{first}; if ($?) {{ {rest} }}")).unwrap_or_default()
+    }
+
+    fn set_aside(&self, file: &Path, size: u64, elevate: Option<&str>) -> String {
+        let new_name = format!("misnamed-{}", file_name(file));
+        let (quoted_file, quoted_name) = (self.shell.quote(file.as_os_str()), self.shell.quote(new_name.as_ref()));
+        match self.shell {
+            Shell::PowerShell if cfg!(windows) => format!(
+                "Get-Item -LiteralPath {quoted_file} | Where-Object Length -eq {size} | Rename-Item -NewName {quoted_name}"
+            ),
+            Shell::Cmd => format!("(for %f in ({quoted_file}) do if %~zf=={size} ren {quoted_file} {quoted_name})"),
+            _ => {
+                let find = words!["find", "-L", file, "-maxdepth", "0", "-size", format!("{size}c")];
+                let rename = words!["-exec", "mv", "{}", file.with_file_name(new_name), ";"];
+                self.shell.command(&[elevate.map(OsString::from).into_iter().collect(), find, rename].concat())
+            }
+        }
     }
 }

@@ -30,6 +30,8 @@ struct Trial {
     first_target: usize,
     targets: Vec<String>,
     gpu: Gpu,
+    /// Whether cuDNN has only the engines that it compiles at run time.
+    is_jit_only: bool,
     result: Result,
 }
 
@@ -76,6 +78,9 @@ fn trials(context: &Context) -> std::result::Result<Vec<Trial>, (Unchecked, &'st
         if target.needs.front_name.is_none() {
             continue;
         }
+        if target.relative_file.is_some() {
+            return Err((Unchecked::Skipped, "the doctor loads nothing from the current folder"));
+        }
         let mut opening = target
             .cudnn
             .opening(&target.process)
@@ -84,6 +89,9 @@ fn trials(context: &Context) -> std::result::Result<Vec<Trial>, (Unchecked, &'st
         if let Some(libraries) = toolkit.and_then(|toolkit| toolkit.libraries.get(index)) {
             if !libraries.faults.is_empty() {
                 return Err((Unchecked::Blocked, "the CUDA libraries must be found first"));
+            }
+            if libraries.uses_current_folder {
+                return Err((Unchecked::Skipped, "the doctor loads nothing from the current folder"));
             }
             opening.preloads.extend(libraries.for_cudnn.iter().map(WirePath::from));
         }
@@ -106,6 +114,7 @@ fn trials(context: &Context) -> std::result::Result<Vec<Trial>, (Unchecked, &'st
                 first_target: index,
                 targets: vec![target.name.clone()],
                 gpu: gpu.clone(),
+                is_jit_only: target.cudnn.is_jit_only,
                 result: left_alone.unwrap_or(Result::WouldCompile),
             };
             planned.push((trial, job));

@@ -2,12 +2,14 @@
 
 use super::{GpuRun, Result, Trial, problem};
 use crate::cudnn::{Supplier, parts};
+use crate::driver::KERNEL_LOG;
 use crate::fix::Remedy;
 use crate::programs::Programs;
+use crate::report::Need;
 use crate::wording::{distinct, listed};
-use crate::worker::Run;
 use crate::worker::convolution::Refusal;
-use crate::{Code, Facts, Finding, Outcome, Signature, Unchecked, words};
+use crate::worker::{Ending, Run, Step};
+use crate::{Code, Facts, Finding, Outcome, Signature, Unchecked};
 
 static GPU_RUN_FAILED: Code = Code {
     id: "gpu-run-failed",
@@ -48,6 +50,20 @@ pub(super) fn is_right(run: &ConvolutionRun) -> bool {
     matches!(run.events.last(), Some(Ok(bits)) if bits.iter().map(|bits| f32::from_bits(*bits)).eq(problem::expected()))
 }
 
+/// The driver has just started for another worker, so a second start that runs out of time is only slow.
+fn is_inconclusive(run: &ConvolutionRun) -> bool {
+    let is_slow_driver =
+        matches!(run.ending, Ending::TimedOut(_)) && run.last_step.as_ref().is_some_and(Step::starts_driver);
+    run.is_inconclusive() || is_slow_driver
+}
+
+/// Without its precompiled engines, cuDNN makes a handle and refuses the older calls that follow.
+fn has_only_graph_api(trial: &Trial, run: &ConvolutionRun) -> bool {
+    let is_unsupported =
+        |refusal: &Refusal| refusal.call != "cudnnCreate" && matches!(refusal.status, Some(3000..4000));
+    trial.is_jit_only && matches!(run.events.last(), Some(Err(refusal)) if is_unsupported(refusal))
+}
+
 pub(super) fn judge(gpu_run: &GpuRun, facts: &Facts<'_>) -> Outcome {
     let trials = match &gpu_run.0 {
         Ok(trials) => trials,
@@ -58,11 +74,15 @@ pub(super) fn judge(gpu_run: &GpuRun, facts: &Facts<'_>) -> Outcome {
     };
     let right = distinct(runs().filter(|(_, run)| is_right(run)).map(|(trial, _)| &trial.gpu.name));
     let would_compile = trials.iter().any(|trial| matches!(trial.result, Result::WouldCompile));
-    let outcome = match runs().find(|(_, run)| run.is_inconclusive()).and_then(|(_, run)| run.mishap()) {
+    let outcome = match runs().find(|(_, run)| is_inconclusive(run)).and_then(|(_, run)| run.mishap()) {
         Some(mishap) => Outcome::unchecked(Unchecked::Unknown, mishap),
         None if !right.is_empty() => {
             Outcome::checked(format!("a convolution gave the right result on the {}", listed(right)))
         }
+        None if runs().any(|(trial, run)| has_only_graph_api(trial, run)) => Outcome::unchecked(
+            Unchecked::Skipped,
+            "cuDNN starts on the GPU; it has only the graph API, which this check does not use",
+        ),
         None if would_compile => {
             Outcome::unchecked(Unchecked::Skipped, "the driver would first compile cuDNN for many minutes")
         }
@@ -75,7 +95,7 @@ pub(super) fn judge(gpu_run: &GpuRun, facts: &Facts<'_>) -> Outcome {
 fn of_trial(trial: &Trial, facts: &Facts<'_>) -> Option<Finding> {
     let run = match &trial.result {
         Result::Busy(reason) => return Some(busy(trial, reason)),
-        Result::Ran(run) if !is_right(run) && !run.is_inconclusive() => run,
+        Result::Ran(run) if !is_right(run) && !is_inconclusive(run) && !has_only_graph_api(trial, run) => run,
         _ => return None,
     };
     let (what, said) = match run.events.last() {
@@ -84,22 +104,7 @@ fn of_trial(trial: &Trial, facts: &Facts<'_>) -> Option<Finding> {
         Some(Err(refusal)) => (refused(refusal), Some(refusal.message.as_str()).filter(|message| !message.is_empty())),
         None => (run.mishap()?, run.last_words()),
     };
-    let restart = Remedy::new(
-        "Restart the machine, which resets the driver. If it fails again, this shows any hardware errors (Xid).",
-    )
-    .run_as_root(match cfg!(windows) {
-        true => words![
-            "wevtutil",
-            "qe",
-            "System",
-            "/q:*[System[Provider[@Name='nvlddmkm']]]",
-            "/c:5",
-            "/rd:true",
-            "/f:text"
-        ],
-        false => words!["dmesg", "--level=err,warn"],
-    })
-    .needing(crate::report::Need::Reboot);
+    let restart = Remedy::new("Restart the machine, which resets the driver.").note(KERNEL_LOG).needing(Need::Reboot);
     let supplier = Supplier::new(facts, facts.get::<Programs>()?, trial.first_target);
     let finding = GPU_RUN_FAILED.fail(format!("{what} on the {}", trial.gpu.name));
     let finding = finding
@@ -125,6 +130,6 @@ fn refused(refusal: &Refusal) -> String {
 
 fn busy(trial: &Trial, reason: &str) -> Finding {
     GPU_BUSY.warn(format!("no convolution was run on GPU {} ({}): {reason}", trial.gpu.ordinal, trial.gpu.name)).remedy(
-        Remedy::new("See which programs hold the GPU, and check again when they have ended.").run(words!["nvidia-smi"]),
+        Remedy::new("Check again when the programs that hold the GPU have ended.").note("`nvidia-smi` lists them."),
     )
 }

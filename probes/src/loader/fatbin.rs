@@ -10,12 +10,17 @@ use std::fmt;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
+use crate::Version;
 use crate::driver::Capability;
 
 const MAGIC: u64 = 0xBA55_ED50;
 const HEADER: usize = 48;
 /// An architecture with a smaller share of the best-served one's entries is a stray.
 const STRAY_SHARE: usize = 20;
+/// Jetson's GPUs, which run only machine code that was compiled for them.
+const TEGRA: [Capability; 5] = [Capability::new(5, 3), Capability::new(6, 2), XAVIER, ORIN, Capability::new(10, 1)];
+const XAVIER: Capability = Capability::new(7, 2);
+const ORIN: Capability = Capability::new(8, 7);
 const LONGEST_PADDING: u64 = 1 << 16;
 
 /// How far beyond its own architecture a piece of code runs.
@@ -56,13 +61,21 @@ impl Architecture {
         Self { ptx, capability: Capability::new(number / 10, number % 10), suffix }
     }
 
-    fn runs_on(self, gpu: Capability) -> bool {
+    fn runs_on(self, gpu: Capability, cuda: Option<&Version>) -> bool {
+        // From CUDA 13.2, code for servers runs on these two. An unknown release raises no alarm.
+        let is_unified = [XAVIER, ORIN].contains(&gpu) && cuda.is_none_or(|cuda| !is_before_13_2(cuda));
         match self.suffix {
+            Suffix::None if !self.ptx && TEGRA.contains(&gpu) && !is_unified => gpu == self.capability,
             Suffix::Exact => gpu == self.capability,
             Suffix::None if self.ptx => gpu >= self.capability,
             Suffix::None | Suffix::Family => gpu.major == self.capability.major && gpu >= self.capability,
         }
     }
+}
+
+/// A bare `13` may be any minor.
+fn is_before_13_2(cuda: &Version) -> bool {
+    *cuda < Version::new(&[13, 2]).first(cuda.numbers().len())
 }
 
 impl fmt::Display for Architecture {
@@ -95,11 +108,15 @@ pub enum Support {
 
 /// The architectures in one file, each with its number of entries.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct GpuCode(BTreeMap<Architecture, usize>);
+pub struct GpuCode {
+    entries: BTreeMap<Architecture, usize>,
+    /// The CUDA release that compiled it, where that is known.
+    cuda: Option<Version>,
+}
 
 impl FromIterator<Architecture> for GpuCode {
     fn from_iter<I: IntoIterator<Item = Architecture>>(architectures: I) -> Self {
-        Self(architectures.into_iter().map(|architecture| (architecture, 1)).collect())
+        Self { entries: architectures.into_iter().map(|architecture| (architecture, 1)).collect(), cuda: None }
     }
 }
 
@@ -143,24 +160,36 @@ impl GpuCode {
             _ => Suffix::None,
         };
         if let kind @ (1 | 2) = field(header, 0..2) {
-            *self.0.entry(Architecture::numbered(kind == 1, field(header, 28..32) as u32, suffix)).or_default() += 1;
+            *self
+                .entries
+                .entry(Architecture::numbered(kind == 1, field(header, 28..32) as u32, suffix))
+                .or_default() += 1;
         }
     }
 
     /// The architectures that it really serves. A few stray entries make no GPU supported.
     pub fn architectures(&self) -> impl Iterator<Item = Architecture> + '_ {
-        let most = self.0.values().copied().max().unwrap_or(0);
-        self.0.iter().filter(move |(_, count)| **count * STRAY_SHARE >= most).map(|(architecture, _)| *architecture)
+        let most = self.entries.values().copied().max().unwrap_or(0);
+        self.entries
+            .iter()
+            .filter(move |(_, count)| **count * STRAY_SHARE >= most)
+            .map(|(architecture, _)| *architecture)
+    }
+
+    /// The same code, known to be compiled by this CUDA release.
+    pub fn built_with(&self, cuda: Option<Version>) -> Self {
+        Self { entries: self.entries.clone(), cuda }
     }
 
     /// Whether the file holds no GPU code, and so rules out no GPU.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// How `gpu` can run it. With `ptx_only`, machine code is ignored, as `CUDA_FORCE_PTX_JIT` does.
     pub fn support(&self, gpu: Capability, ptx_only: bool) -> Support {
-        let usable = self.architectures().filter(|code| code.runs_on(gpu) && (code.ptx || !ptx_only));
+        let usable =
+            self.architectures().filter(|code| code.runs_on(gpu, self.cuda.as_ref()) && (code.ptx || !ptx_only));
         usable.map(|code| if code.ptx { Support::Ptx } else { Support::Native }).max().unwrap_or(Support::None)
     }
 }
@@ -212,6 +241,23 @@ mod tests {
     }
 
     #[test]
+    fn code_for_servers_runs_on_a_jetson_only_from_cuda_13_2() {
+        for (names, cuda, gpu, expected) in [
+            ("sm_80 sm_86", "12.6", "8.7", Support::None),
+            ("sm_80 compute_80", "12.6", "8.7", Support::Ptx),
+            ("sm_87", "12.6", "8.7", Support::Native),
+            ("sm_80", "13.0", "8.7", Support::None),
+            ("sm_80", "13.2", "8.7", Support::Native),
+            ("sm_80", "13", "8.7", Support::Native),
+            ("sm_60", "10.2", "6.2", Support::None),
+            ("sm_100", "12.8", "10.1", Support::None),
+        ] {
+            let code = code(names).built_with(cuda.parse().ok());
+            assert_eq!(code.support(gpu.parse().unwrap(), false), expected, "{names} of {cuda} on {gpu}");
+        }
+    }
+
+    #[test]
     fn one_stray_entry_supports_no_gpu() {
         let [usual, stray] = ["sm_75", "compute_52"].map(|name| Architecture::parse(name).unwrap());
         let found = read(&[container(&[usual; 100], 8), container(&[stray], 8)].concat());
@@ -228,7 +274,7 @@ mod tests {
             for _ in 0..random.usize(1..5) {
                 let chosen: Vec<Architecture> =
                     (0..random.usize(1..4)).map(|_| *random.choice(&all).unwrap()).collect();
-                chosen.iter().for_each(|architecture| *expected.0.entry(*architecture).or_default() += 1);
+                chosen.iter().for_each(|architecture| *expected.entries.entry(*architecture).or_default() += 1);
                 bytes.extend(container(&chosen, random.usize(0..200)));
                 bytes.resize(bytes.len() + random.usize(0..100), 0);
             }
@@ -237,7 +283,7 @@ mod tests {
                 let at = random.usize(..bytes.len());
                 bytes[at] = random.u8(..);
             }
-            assert!(read(&bytes).0.values().sum::<usize>() <= bytes.len());
+            assert!(read(&bytes).entries.values().sum::<usize>() <= bytes.len());
         }
     }
 }

@@ -14,9 +14,12 @@ use crate::{Host, platform};
 const OWN_LIBRARIES: &[&str] =
     &["libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so", "libutil.so", "ld-linux"];
 
+/// An empty entry stands for the current folder, and an empty list has no entry.
 fn split(list: &[u8], separators: &[u8]) -> Vec<PathBuf> {
-    let entries = list.split(|byte| separators.contains(byte)).filter(|entry| !entry.is_empty());
-    entries.map(|entry| platform::os_string(entry).into()).collect()
+    if list.is_empty() {
+        return Vec::new();
+    }
+    list.split(|byte| separators.contains(byte)).map(|entry| platform::os_string(entry).into()).collect()
 }
 
 /// The entries of `LD_LIBRARY_PATH`, as they are written.
@@ -26,7 +29,7 @@ pub(super) fn library_path_entries(host: &Host) -> Vec<PathBuf> {
 
 /// The libraries in the text of `LD_PRELOAD` or `/etc/ld.so.preload`.
 pub fn preload_list(text: &[u8]) -> Vec<PathBuf> {
-    split(text, b": \t\n")
+    split(text, b": \t\n").into_iter().filter(|name| !name.as_os_str().is_empty()).collect()
 }
 
 impl Loader {
@@ -84,7 +87,7 @@ impl Loader {
         let places = |list: &OsStr, rule: Rule| -> Vec<Place> {
             let folders =
                 split(list.as_encoded_bytes(), b":").into_iter().map(|entry| self.expand(&entry, Some(&origin)));
-            folders.filter(|folder| folder.is_absolute()).map(|folder| (folder.into(), rule.clone())).collect()
+            folders.map(|folder| (folder.into(), rule.clone())).collect()
         };
         BuiltIn {
             rpath: library.rpath.as_ref().map(|list| places(list, Rule::Rpath(owner.clone()))).unwrap_or_default(),

@@ -28,4 +28,4 @@ pub use library::{Defect, Library, read_library};
 pub(crate) use listing::Listings;
 pub use process::{Object, ObjectId, Process};
 pub use search::{Candidate, Fault, Rule, Search};
-pub use setup::{Loader, library_path};
+pub use setup::{Loader, library_path, library_path_entries};

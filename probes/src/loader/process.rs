@@ -145,7 +145,7 @@ impl Process {
         if cfg!(windows) && self.dlls.is_from_store {
             host.set_variable(LIBRARY_PATH_VARIABLE, std::env::join_paths(self.dlls.added_folders()).ok());
         } else if cfg!(windows) || host.variable(LIBRARY_PATH_VARIABLE).is_some() {
-            let folders = self.library_path.iter().map(|(folder, _)| &**folder);
+            let folders = self.library_path.iter().map(|(folder, _)| &**folder).filter(|folder| folder.is_absolute());
             host.set_variable(LIBRARY_PATH_VARIABLE, std::env::join_paths(folders).ok());
         }
         host
@@ -164,6 +164,17 @@ impl Process {
         let mut order = Vec::new();
         visit(self, object, &mut Vec::new(), &mut order);
         order
+    }
+
+    /// The files in it that were found from the current folder.
+    pub fn relative_finds(&self) -> impl Iterator<Item = &Candidate> {
+        self.objects.iter().filter_map(|object| object.search.winner()).filter(|file| file.is_relative)
+    }
+
+    /// The same process, whose further searches pass over the search path's empty and relative entries.
+    pub fn without_relative_entries(mut self) -> Self {
+        self.library_path = self.library_path.iter().filter(|(folder, _)| folder.is_absolute()).cloned().collect();
+        self
     }
 
     /// The folder of its executable.
@@ -192,12 +203,13 @@ impl Process {
                 path: self.objects[object].path.clone(),
                 rule: Rule::AlreadyLoaded,
                 defect: None,
+                is_relative: false,
             });
         } else if name.components().count() == 1 && !name.is_absolute() {
             self.walk(self.stages(&file_to_find(&text), caller), &mut search.candidates);
         } else {
             let path = self.loader.expand(name, self.origin(caller));
-            search.candidates.extend(path.is_absolute().then(|| self.candidate(path, Rule::FullPath)));
+            search.candidates.push(self.candidate(path, Rule::FullPath));
         }
         search
     }
@@ -262,13 +274,21 @@ impl Process {
     }
 
     fn candidate(&self, path: PathBuf, rule: Rule) -> Candidate {
-        let host = &self.loader.host;
+        let (host, is_relative) = (&self.loader.host, path.is_relative());
+        let path = if is_relative { host.in_current_folder(&path) } else { path };
         let defect = match host.library(&path) {
-            // A folder that this user cannot enter says nothing about one file in it.
-            Err(Defect::Unreadable) if !host.exists(&path) && !host.exists(folder_of(&path)) => Some(Defect::Missing),
+            // A folder that this user cannot enter or list says nothing about one file in it.
+            Err(Defect::Unreadable) if !host.exists(&path) && host.entries(folder_of(&path)).next().is_none() => {
+                Some(Defect::Missing)
+            }
             other => other.err(),
         };
-        Candidate { path: if defect == Some(Defect::Missing) { path } else { host.tidy(&path) }, rule, defect }
+        Candidate {
+            path: if defect == Some(Defect::Missing) { path } else { host.tidy(&path) },
+            rule,
+            defect,
+            is_relative,
+        }
     }
 
     /// Adds the search's winner, unless the same file is already there under another name.

@@ -74,6 +74,8 @@ pub struct Candidate {
     pub rule: Rule,
     /// Why the file lost; `None` for the winner.
     pub defect: Option<Defect>,
+    /// Whether an empty or relative entry led to it, from the current folder. Such a file is never loaded.
+    pub is_relative: bool,
 }
 
 /// One search.

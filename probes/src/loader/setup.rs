@@ -17,8 +17,13 @@ pub(super) fn within<'a>(places: &'a [Place], name: &'a str) -> Stage<'a> {
     Box::new(places.iter().map(move |(folder, rule)| (folder.join(name), rule.clone())))
 }
 
-fn library_path_entries(host: &Host) -> Vec<PathBuf> {
-    if cfg!(windows) { host.search_path("PATH") } else { glibc::library_path_entries(host) }
+/// The entries of `LD_LIBRARY_PATH`, or on Windows of `PATH`, as they are written.
+pub fn library_path_entries(host: &Host) -> Vec<PathBuf> {
+    if cfg!(windows) {
+        host.all_entries("PATH").into_iter().filter(|entry| !entry.as_os_str().is_empty()).collect()
+    } else {
+        glibc::library_path_entries(host)
+    }
 }
 
 /// The entries of `LD_LIBRARY_PATH`, or on Windows of `PATH`, less those that depend on the current
@@ -54,7 +59,7 @@ impl Loader {
             |folder: &Path| host.listings.learn(folder).is_err_and(|error| error.kind() == ErrorKind::NotFound);
         let mut library_path = library_path_entries(host);
         library_path.retain(|entry| {
-            entry.as_os_str().as_encoded_bytes().contains(&b'$') || (entry.is_absolute() && !is_absent(entry))
+            entry.as_os_str().as_encoded_bytes().contains(&b'$') || entry.is_relative() || !is_absent(entry)
         });
         let cache = Cache::new(cache.unwrap_or_default());
         Arc::new(Self { host: host.clone(), cache, system_folders, library_path, own_folder })
@@ -69,6 +74,6 @@ impl Loader {
     /// The search path variable's folders, for a program in `origin`.
     pub(super) fn library_places(&self, origin: Option<&Path>) -> Vec<Place> {
         let folders = self.library_path.iter().map(|entry| self.expand(entry, origin));
-        folders.filter(|folder| folder.is_absolute()).map(|folder| (folder.into(), Rule::LibraryPath)).collect()
+        folders.map(|folder| (folder.into(), Rule::LibraryPath)).collect()
     }
 }

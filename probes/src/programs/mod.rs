@@ -12,11 +12,11 @@ mod running;
 mod target;
 mod wheels;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::loader::Loader;
-use crate::python::{self, Environment};
+use crate::python::{self, Breakage, Environment, NotFound};
 use crate::{Code, Context, Facts, Outcome, Probe};
 pub use frameworks::{Framework, Installed};
 pub use replay::Replay;
@@ -27,6 +27,11 @@ pub use wheels::Wheel;
 /// The names that `--framework` takes.
 pub fn framework_names() -> Vec<&'static str> {
     frameworks::ALL.iter().map(|framework| framework.name()).collect()
+}
+
+/// Whether a wheel of this name installs one of the frameworks.
+pub(crate) fn is_framework_wheel(name: &str) -> bool {
+    frameworks::ALL.iter().any(|framework| framework.wheels().contains(&name))
 }
 
 /// The programs to answer for.
@@ -46,6 +51,8 @@ pub struct Programs {
     gutted: Vec<Installed>,
     /// Why something that the user named cannot be checked.
     pub unreadable: Vec<String>,
+    /// The folder of the chosen environment, where no program can run in it.
+    broken_environment: Option<(PathBuf, Breakage)>,
     /// The Python error that ended `--import`.
     import_error: Option<String>,
 }
@@ -65,6 +72,7 @@ impl Programs {
     fn add(&mut self, target: Result<Target, String>) {
         match target {
             Ok(mut target) => {
+                target.relative_file = target.find_relative_file(self.environment.as_ref());
                 let twins = self.targets.iter().filter(|other| other.name.starts_with(&target.name)).count();
                 if self.targets.iter().any(|other| other.name == target.name) {
                     target.name = format!("{} ({})", target.name, twins + 1);
@@ -98,11 +106,15 @@ impl Probe for Programs {
             wheels: Vec::new(),
             cpu_builds: Vec::new(),
             gutted: Vec::new(),
-            unreadable: found.err().into_iter().collect(),
+            unreadable: Vec::new(),
+            broken_environment: None,
             import_error: None,
         };
-        if programs.unreadable.is_empty() && (names_python || !names_other) {
-            python_targets::add_all(context, &mut programs);
+        match found {
+            Err(NotFound::Unreadable(why)) => programs.unreadable.push(why),
+            Err(NotFound::Broken(prefix, breakage)) => programs.broken_environment = Some((prefix, breakage)),
+            Ok(_) if names_python || !names_other => python_targets::add_all(context, &mut programs),
+            Ok(_) => {}
         }
         for path in &options.binaries {
             programs.add(binary::target(&loader, path, options));

@@ -31,8 +31,12 @@ pub(super) fn any_program(loader: &Arc<Loader>, environment: Option<&Environment
 
 /// The environment's own cuDNN where it has one, else [`any_program`].
 pub(super) fn of_environment(loader: &Arc<Loader>, environment: &Environment, options: &Options) -> Target {
-    let wheel = environment.distributions.iter().find(|wheel| wheel.name.starts_with("nvidia-cudnn-cu"));
-    let in_wheel = wheel.map(|wheel| (wheel.site.join(names::wheel_folder()), Source::OwnWheels));
+    let editions = [("nvidia-cudnn-cu", names::wheel_folder()), ("nvidia-cudnn-jit-cu", names::jit_wheel_folder())];
+    let installed = |(start, folder): (&str, PathBuf)| {
+        let wheel = environment.distributions.iter().find(|wheel| wheel.name.starts_with(start))?;
+        Some((wheel, (wheel.site.join(folder), Source::OwnWheels)))
+    };
+    let (wheel, in_wheel) = editions.into_iter().find_map(installed).unzip();
     let in_conda = environment.conda.as_ref().filter(|conda| conda.cudnn().is_some());
     let Some((folder, source)) = in_wheel.or(in_conda.map(|conda| (conda.library_folder(), Source::Conda))) else {
         return any_program(loader, Some(environment), options);
@@ -74,6 +78,10 @@ pub(super) fn named(loader: &Arc<Loader>, path: &Path, options: &Options) -> Res
     }
     let major = options.cudnn_major.or(of_file).or_else(|| majors(&folder).into_iter().max()).unwrap_or(USUAL_MAJOR);
     let is_front = !is_folder && names::is_front(&own_name().unwrap_or_else(|| file_name(path)));
+    let usual_name = folder.join(names::file(names::part_of(path).as_deref(), major));
+    if !is_folder && !is_front && host.exists(&usual_name) && host.resolve(&usual_name) != host.resolve(path) {
+        return Err(format!("cuDNN does not load {}, but {}", path.display(), usual_name.display()));
+    }
     let front = if is_front { path.to_owned() } else { folder.join(names::front(major)) };
     let needs = Needs::of_cudnn(Version::new(&[major]));
     Ok(Target {

@@ -7,7 +7,7 @@ use super::frameworks::Installed;
 use crate::Version;
 use crate::cudnn::{self, LoadRun, Prediction};
 use crate::loader::{Fault, GpuCode, Process};
-use crate::python::Requirement;
+use crate::python::{Environment, Requirement};
 
 /// What kind of program a target is.
 #[derive(Clone, Debug)]
@@ -26,6 +26,13 @@ pub enum Kind {
     Named,
     /// Any program that asks for cuDNN by name.
     Plain,
+}
+
+impl Kind {
+    /// Whether it is known to call more of cuDNN than the graph API.
+    fn uses_older_api(&self) -> bool {
+        matches!(self, Self::Framework(_) | Self::Imports)
+    }
 }
 
 /// The installer through which a target gets the libraries that it lacks.
@@ -131,12 +138,14 @@ pub struct Target {
     pub is_guessed: bool,
     /// What the real import loaded.
     pub real_load: Option<LoadRun>,
+    /// A library that it finds from the current folder. The doctor then reads its cuDNN, and does not load it.
+    pub relative_file: Option<PathBuf>,
 }
 
 impl Target {
     /// Completes a replay with the cuDNN files that follow from it.
     pub fn new(name: impl Into<String>, kind: Kind, needs: Needs, mut process: Process, faults: Vec<Fault>) -> Self {
-        let (cudnn, faults) = Prediction::make(&mut process, &needs, faults);
+        let (cudnn, faults) = Prediction::make(&mut process, &needs, faults, !kind.uses_older_api());
         Self {
             name: name.into(),
             kind,
@@ -151,7 +160,18 @@ impl Target {
             prelude_folders: Vec::new(),
             is_guessed: false,
             real_load: None,
+            relative_file: None,
         }
+    }
+
+    /// The first library that it takes, or stumbles over, through an empty or relative search entry.
+    pub(super) fn find_relative_file(&self, environment: Option<&Environment>) -> Option<PathBuf> {
+        let searches = self.faults.iter().chain(&self.cudnn.faults).filter_map(Fault::search);
+        let refused = searches.filter_map(|search| Some(search.refused()?.0)).filter(|file| file.is_relative);
+        let through_loader = self.process.relative_finds().chain(refused).map(|file| &file.path);
+        let is_pythons = |file: &&PathBuf| environment.is_some_and(|found| found.is_from_current_folder(file));
+        let through_python = self.process.objects.iter().map(|object| &object.path).filter(is_pythons);
+        through_loader.chain(through_python).next().cloned()
     }
 
     /// The framework that it is.

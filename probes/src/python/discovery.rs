@@ -2,24 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Environment;
-use super::layout::{interpreter_under, prefix_of};
+use super::layout::{interpreter_under, interpreters, prefix_of};
+use super::{Breakage, Environment};
 use crate::host::{file_name, folder_of};
 use crate::worker::{self, WirePath};
 use crate::{Context, Host};
 
+/// Why the environment that was named, or is in use, cannot be checked.
+#[derive(Clone, Debug)]
+pub enum NotFound {
+    /// The doctor cannot tell what it is, for this reason.
+    Unreadable(String),
+    /// The environment in this folder is broken. No other is checked in its place.
+    Broken(PathBuf, Breakage),
+}
+
 /// `--python`, else the active environment, the doctor's own, or the Python on `PATH`.
-/// An error says why the one that was named, or is in use, cannot be read.
-pub fn find(context: &Context) -> Result<Option<Environment>, String> {
+pub fn find(context: &Context) -> Result<Option<Environment>, NotFound> {
     let host = &context.host;
     if let Some(named) = &context.options.python {
-        let found = if host.is_folder(named) { Environment::at(host, named) } else { of_interpreter(context, named)? };
-        return found
-            .map(Some)
-            .ok_or_else(|| format!("{} is not a Python interpreter or environment", named.display()));
+        let found = if host.is_folder(named) { in_folder(host, named)? } else { of_interpreter(context, named)? };
+        let unknown =
+            || NotFound::Unreadable(format!("{} is not a Python interpreter or environment", named.display()));
+        return found.map(Some).ok_or_else(unknown);
     }
-    if let Some(environment) = active(host).or_else(|| Environment::at(host, &own_prefix(host)?)) {
-        return Ok(Some(environment));
+    for prefix in active_prefixes(host).into_iter().chain(own_prefix(host)) {
+        if let Some(environment) = in_folder(host, &prefix)? {
+            return Ok(Some(environment));
+        }
     }
     // Until a Python is installed from the Store, Windows has a python.exe that only points there.
     let names = if cfg!(windows) { ["python", "py"] } else { ["python3", "python"] };
@@ -27,16 +37,29 @@ pub fn find(context: &Context) -> Result<Option<Environment>, String> {
     interpreters.filter_map(|interpreter| of_interpreter(context, &interpreter).transpose()).next().transpose()
 }
 
-/// The environment that is activated in this shell. Of two, the later one is ahead on `PATH`.
+fn in_folder(host: &Host, prefix: &Path) -> Result<Option<Environment>, NotFound> {
+    ensure_sound(host, prefix).map(|()| Environment::at(host, prefix))
+}
+
+fn ensure_sound(host: &Host, prefix: &Path) -> Result<(), NotFound> {
+    Breakage::find(host, prefix).map_or(Ok(()), |breakage| Err(NotFound::Broken(prefix.to_owned(), breakage)))
+}
+
+/// The environment that is activated in this shell.
 pub fn active(host: &Host) -> Option<Environment> {
+    active_prefixes(host).iter().find_map(|prefix| Environment::at(host, prefix))
+}
+
+/// Of two activated environments, the later one is ahead on `PATH`.
+fn active_prefixes(host: &Host) -> Vec<PathBuf> {
     let mut prefixes: Vec<PathBuf> =
         ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| host.path_variable(name)).collect();
     let path = host.search_path("PATH");
     prefixes.sort_by_cached_key(|prefix| {
-        let folder = interpreter_under(host, prefix).map(|python| folder_of(&python).to_owned());
-        path.iter().position(|entry| Some(entry) == folder.as_ref()).unwrap_or(usize::MAX)
+        let is_its = |entry: &PathBuf| interpreters(prefix).any(|python| folder_of(&python) == entry);
+        path.iter().position(is_its).unwrap_or(usize::MAX)
     });
-    prefixes.iter().find_map(|prefix| Environment::at(host, prefix))
+    prefixes
 }
 
 /// The environment that the doctor was installed into, unless pipx or uv made it for the doctor alone.
@@ -48,14 +71,15 @@ fn own_prefix(host: &Host) -> Option<PathBuf> {
         .then(|| prefix.to_owned())
 }
 
-fn of_interpreter(context: &Context, program: &Path) -> Result<Option<Environment>, String> {
+fn of_interpreter(context: &Context, program: &Path) -> Result<Option<Environment>, NotFound> {
     let host = &context.host;
     let program = behind_pyenv(host, program).unwrap_or_else(|| program.to_owned());
     if let Some(prefix) = prefix_of(host, &program) {
+        ensure_sound(host, &prefix)?;
         return Ok(Some(Environment::read(host, &prefix, Some(program))));
     }
     let read = |[interpreter, prefix]: [WirePath; 2]| Environment::read(host, &prefix.path(), Some(interpreter.path()));
-    Ok(ask(context, &program)?.map(read))
+    Ok(ask(context, &program).map_err(NotFound::Unreadable)?.map(read))
 }
 
 /// The interpreter that a pyenv shim would start. The shim itself takes longer than a whole check.

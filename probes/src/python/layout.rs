@@ -23,6 +23,15 @@ pub(super) struct Layout {
 pub(super) struct Settings(Option<String>);
 
 impl Settings {
+    pub fn read(host: &Host, prefix: &Path) -> Self {
+        Self(host.read_text(prefix.join("pyvenv.cfg")))
+    }
+
+    /// The release of the Python that made the environment, such as 3.11.
+    pub fn release(&self) -> Option<Version> {
+        ["version", "version_info"].iter().find_map(|key| Some(Version::leading(self.get(key)?)?.first(2)))
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         let mut pairs = self.0.as_ref()?.lines().filter_map(|line| line.split_once('='));
         pairs.rfind(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
@@ -43,7 +52,7 @@ impl Settings {
 
 impl Layout {
     pub fn read(host: &Host, prefix: &Path, interpreter: Option<&Path>) -> Self {
-        let settings = Settings(host.read_text(prefix.join("pyvenv.cfg")));
+        let settings = Settings::read(host, prefix);
         if cfg!(windows) {
             return windows_layout::read(host, prefix, &settings);
         }
@@ -77,8 +86,18 @@ impl Layout {
 
 /// The interpreter of the environment at `prefix`.
 pub(super) fn interpreter_under(host: &Host, prefix: &Path) -> Option<PathBuf> {
+    interpreters(prefix).find(|path| host.exists(path))
+}
+
+/// Where an environment may have its interpreter.
+pub(super) fn interpreters(prefix: &Path) -> impl Iterator<Item = PathBuf> {
     let names = if cfg!(windows) { windows_layout::INTERPRETERS } else { ["bin/python", "bin/python3"] };
-    names.iter().map(|name| prefix.join(name)).find(|path| host.exists(path))
+    names.into_iter().map(|name| prefix.join(name))
+}
+
+/// 3.11 for `python3.11`.
+pub(super) fn release_in_name(name: &str) -> Option<Version> {
+    name.strip_prefix("python").and_then(Version::leading).filter(|version| version.numbers().len() == 2)
 }
 
 /// The top folder of the environment that an interpreter belongs to, if its files show it.
@@ -99,9 +118,7 @@ pub(super) fn prefix_of(host: &Host, interpreter: &Path) -> Option<PathBuf> {
 
 /// Such as `python3.11`, or `python3.13t` for a free-threaded build.
 fn library_name(host: &Host, prefix: &Path, interpreter: Option<&Path>) -> String {
-    let release = |name: &str| {
-        name.strip_prefix("python").and_then(Version::leading).filter(|version| version.numbers().len() == 2)
-    };
+    let release = release_in_name;
     let named = interpreter.map(|path| file_name(&host.resolve(path))).filter(|name| release(name).is_some());
     let present = |name: &String| ["lib", "lib64"].iter().any(|lib| host.is_folder(prefix.join(lib).join(name)));
     let newest = || {

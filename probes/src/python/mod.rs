@@ -1,5 +1,6 @@
 //! Python environments, read from their files: starting an interpreter costs more than a whole check.
 
+mod breakage;
 mod conda;
 mod discovery;
 mod distribution;
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use crate::fix::Pip;
 use crate::{Host, Version, platform};
+pub use breakage::Breakage;
 pub use conda::{Conda, CondaPackage};
-pub use discovery::{active, find};
+pub use discovery::{NotFound, active, find};
 pub use distribution::{Distribution, RecordedFile, Requirement};
 pub use layout::site_folders_under;
 
@@ -39,6 +41,8 @@ pub struct Environment {
     /// Whether its Python is the Microsoft Store's.
     pub is_from_store: bool,
     python_path: Vec<PathBuf>,
+    /// Those of its entries that were empty or relative.
+    relative_path: Vec<PathBuf>,
     user_site: Option<PathBuf>,
     uses_uv: bool,
     externally_managed: bool,
@@ -55,7 +59,11 @@ impl Environment {
 
     fn read(host: &Host, prefix: &Path, interpreter: Option<PathBuf>) -> Self {
         let layout = layout::Layout::read(host, prefix, interpreter.as_deref());
-        let python_path = host.search_path("PYTHONPATH");
+        let entries = host.all_entries("PYTHONPATH");
+        let folder = |entry: &PathBuf| host.tidy(&host.in_current_folder(entry));
+        let python_path: Vec<PathBuf> =
+            entries.iter().map(|entry| if entry.is_absolute() { entry.clone() } else { folder(entry) }).collect();
+        let relative_path = entries.iter().filter(|entry| entry.is_relative()).map(folder).collect();
         let (mut path, mut distributions) = (python_path.clone(), Vec::new());
         for folder in &python_path {
             distributions.extend(distribution::scan(host, folder).0);
@@ -88,6 +96,7 @@ impl Environment {
             distributions,
             conda,
             python_path,
+            relative_path,
         }
     }
 
@@ -95,6 +104,10 @@ impl Environment {
     pub fn headline(&self) -> String {
         let python = self.version.as_ref().map(|version| format!(" (Python {version})"));
         format!("{}{}", self.prefix.display(), python.unwrap_or_default())
+    }
+
+    fn is_gpu_package(wheel: &Distribution) -> bool {
+        wheel.name.starts_with("nvidia-") || crate::programs::is_framework_wheel(&wheel.name)
     }
 
     /// The first installed wheel of this normalised name.
@@ -109,17 +122,34 @@ impl Environment {
 
     /// The entry of `PYTHONPATH` that a file lies under.
     pub fn python_path_entry(&self, file: &Path) -> Option<&PathBuf> {
-        self.python_path.iter().find(|entry| file.starts_with(entry) && **entry != self.site)
+        self.folder_of_package(file).filter(|folder| self.python_path.contains(folder) && **folder != self.site)
+    }
+
+    /// Whether a file is in a package that Python finds from the current folder.
+    pub fn is_from_current_folder(&self, file: &Path) -> bool {
+        self.python_path_entry(file).is_some_and(|entry| self.relative_path.contains(entry))
+    }
+
+    /// The nearest folder of `sys.path` that a file lies under. An environment often lies in an entry of `PYTHONPATH`.
+    fn folder_of_package(&self, file: &Path) -> Option<&PathBuf> {
+        let holders = self.path.iter().filter(|folder| file.starts_with(folder));
+        holders
+            .max_by_key(|folder| folder.as_os_str().len())
+            .filter(|folder| folder.starts_with(&self.prefix) || !file.starts_with(&self.prefix))
     }
 
     /// The installer for the packages in `site`.
     pub fn pip_for(&self, site: &Path) -> Option<Pip> {
         let is_user_site = self.user_site.as_deref() == Some(site);
+        let target = self.python_path_entry(site).cloned();
+        let is_in_target =
+            |wheel: &&Distribution| Some(&wheel.site) == target.as_ref() && wheel.name.starts_with("nvidia-");
         Some(Pip {
+            in_target: self.distributions.iter().filter(is_in_target).map(Distribution::pinned).collect(),
             interpreter: self.interpreter.clone()?,
             uv: self.uses_uv && !is_user_site,
             bootstrap: self.distribution("pip").is_none() && self.is_private,
-            target: self.python_path_entry(site).cloned(),
+            target,
             user: is_user_site,
             externally_managed: self.externally_managed,
             root: self.read_only_sites.iter().any(|read_only| read_only == site),

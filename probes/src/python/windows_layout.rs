@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Breakage;
 use super::layout::{Layout, Settings};
 use crate::host::{file_name, folder_of};
 use crate::{Host, Version};
@@ -11,8 +12,7 @@ pub(super) const INTERPRETERS: [&str; 2] = [r"Scripts\python.exe", "python.exe"]
 
 pub(super) fn read(host: &Host, prefix: &Path, settings: &Settings) -> Layout {
     let base = settings.get("home").map_or(prefix, Path::new);
-    let stated = ["version", "version_info"].iter().find_map(|key| Version::leading(settings.get(key)?));
-    let version = stated.map(|version| version.first(2)).or_else(|| version_of_dll(host, base));
+    let version = settings.release().or_else(|| version_of_dll(host, base));
     let user_site = version.as_ref().filter(|_| settings.allows_user_site(host)).and_then(|version| {
         Some(user_base(host, base)?.join(format!(r"Python{}{}\site-packages", version.major(), version.minor())))
     });
@@ -35,6 +35,17 @@ pub(super) fn read(host: &Host, prefix: &Path, settings: &Settings) -> Layout {
         // A virtual environment's python.exe only starts this one.
         program: Some(base.join("python.exe")).filter(|program| host.library(program).is_ok()),
     }
+}
+
+/// A virtual environment's python.exe only starts the one in `home`.
+pub(super) fn breakage(host: &Host, settings: &Settings) -> Option<Breakage> {
+    // The Store's python.exe is an alias that cannot be opened as a file.
+    let base = Path::new(settings.get("home")?);
+    if store_package(base).is_none() && !host.exists(base.join("python.exe")) {
+        return Some(Breakage::NoInterpreter(base.join("python.exe")));
+    }
+    let (interpreter, packages) = (version_of_dll(host, base)?, settings.release()?);
+    (interpreter != packages).then_some(Breakage::OtherPython { interpreter, packages })
 }
 
 pub(super) fn site_of(prefix: &Path) -> PathBuf {

@@ -109,7 +109,11 @@ fn answer(context: &Context, requirement: &Requirement) -> Result<Answer, String
         Ok::<_, String>(vec![release(what, pick(facts_of(context)?).as_ref().ok_or(reason)?)])
     };
     let measured: Vec<(Version, String)> = match requirement.subject {
-        Subject::Cudnn => cudnn(context)?.versions().iter().map(|version| release("cuDNN is", version)).collect(),
+        Subject::Cudnn => cudnn(context)?
+            .versions(requirement.precision())
+            .iter()
+            .map(|version| release("cuDNN is", version))
+            .collect(),
         Subject::Headers => {
             let problem = cudnn(context)?.headers_problem();
             return Ok(Answer {
@@ -144,6 +148,9 @@ fn answer(context: &Context, requirement: &Requirement) -> Result<Answer, String
             gpus(context)?.iter().map(memory).collect::<Result<_, _>>()?
         }
     };
+    if let Some((_, clause)) = measured.iter().find(|(value, _)| requirement.is_too_precise_for(value)) {
+        return Err(format!("{clause}, and nothing says more exactly"));
+    }
     let met = measured.iter().all(|(value, _)| requirement.accepts(value));
     let telling = measured.iter().filter(|(value, _)| requirement.accepts(value) == met);
     Ok(Answer { met, found: listed(distinct(telling.map(|(_, clause)| clause))) })
@@ -155,7 +162,7 @@ fn facts_of<P: Probe>(context: &Context) -> Result<&P, String> {
 
 fn cudnn(context: &Context) -> Result<&Cudnn, String> {
     Some(facts_of::<Cudnn>(context)?)
-        .filter(|cudnn| !cudnn.versions().is_empty())
+        .filter(|cudnn| !cudnn.versions(3).is_empty())
         .ok_or_else(|| "no cuDNN was found".into())
 }
 

@@ -101,6 +101,16 @@ impl Requirement {
         self.accepted.contains(&found.first(self.wanted.numbers().len()).cmp(&self.wanted))
     }
 
+    /// How many numbers were written.
+    pub(super) fn precision(&self) -> usize {
+        self.wanted.numbers().len()
+    }
+
+    /// Whether the answer depends on numbers that `found` does not have, as for 12.8 and `>=12.8.1`.
+    pub(super) fn is_too_precise_for(&self, found: &Version) -> bool {
+        self.wanted.first(found.numbers().len()) == *found && self.wanted != *found
+    }
+
     /// An amount of memory in the nearest whole number of this requirement's unit, and that unit.
     /// A card has a little less than it is sold with.
     pub(super) fn in_unit(&self, bytes: u64) -> (Version, &'static str) {

@@ -2,8 +2,11 @@
 
 mod distribution;
 
+use std::path::Path;
+
 use serde_json::json;
 
+use crate::host::file_name;
 use crate::{Code, Context, Facts, Host, Outcome, Probe, platform};
 pub use distribution::{Distribution, PackageManager};
 
@@ -79,7 +82,9 @@ impl Probe for System {
 fn has_nvidia_repository(host: &Host) -> bool {
     let folders = ["/etc/apt/sources.list.d", "/etc/yum.repos.d", "/etc/zypp/repos.d"];
     let is_source = |name: &str| [".list", ".sources", ".repo"].iter().any(|ending| name.ends_with(ending));
-    let sources = folders.iter().flat_map(|folder| host.list(host.system_path(folder), is_source));
+    let mut sources = folders.iter().flat_map(|folder| host.list(host.system_path(folder), is_source));
     let names_it = |line: &str| !line.trim_start().starts_with('#') && line.contains("/compute/cuda/repos/");
-    sources.filter_map(|file| host.read_text(file)).any(|text| text.lines().any(names_it))
+    // A site's mirror keeps NVIDIA's file name, and a fix must not write over it.
+    let is_nvidias = |file: &Path| file_name(file).starts_with("cuda-") && file_name(file).ends_with(".repo");
+    sources.any(|file| is_nvidias(&file) || host.read_text(file).is_some_and(|text| text.lines().any(names_it)))
 }

@@ -12,6 +12,8 @@ pub struct Misnamed {
     pub path: PathBuf,
     /// The name that it gives itself.
     pub own_name: String,
+    /// The size of the library that it really is.
+    pub size: u64,
     /// Whether this user may change its folder.
     pub writable: bool,
 }
@@ -26,7 +28,7 @@ pub(super) fn among(process: &Process) -> Vec<Misnamed> {
     let misnamed = process.objects.iter().filter_map(|object| {
         let own_name = other_name(&crate::host::file_name(&object.path), &object.library)?.clone();
         let writable = crate::platform::can_write(crate::host::folder_of(&object.path));
-        Some(Misnamed { path: object.path.clone(), own_name, writable })
+        Some(Misnamed { path: object.path.clone(), own_name, size: object.library.size, writable })
     });
     misnamed.collect()
 }

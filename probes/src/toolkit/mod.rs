@@ -28,6 +28,8 @@ pub struct Libraries {
     pub for_cudnn: Vec<PathBuf>,
     /// The files that it, or its cuDNN, takes for a cuBLAS that they are not.
     pub misnamed: Vec<Misnamed>,
+    /// Whether one of them is found from the current folder, and so must not be loaded.
+    pub uses_current_folder: bool,
 }
 
 /// The CUDA toolkits and libraries.
@@ -181,4 +183,5 @@ fn add_cudnns(target: &Target, check: &Check, libraries: &mut Libraries) {
         }
     }
     libraries.misnamed = misnamed::among(&process);
+    libraries.uses_current_folder = process.relative_finds().next().is_some();
 }

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{Installation, Libraries, Toolkit, catalog};
-use crate::cudnn::{Cudnn, Supplier, opening_up};
-use crate::fix::Remedy;
+use crate::cudnn::{Cudnn, Supplier, asking_for_access, making_readable};
+use crate::fix::{Action, Remedy};
 use crate::host::{file_name, folder_of};
-use crate::loader::Fault;
+use crate::loader::{Defect, Fault};
 use crate::programs::{Programs, Source, requester, wanted_name};
 use crate::wording::{distinct, listed};
 use crate::{Code, Facts, Finding, Outcome, Signature, Unchecked};
@@ -127,12 +127,15 @@ fn missing(supplier: &Supplier<'_>, libraries: &Libraries) -> Option<Finding> {
         .with_evidence(libraries.faults.iter().filter_map(evidence).take(3))
         .with_evidence(libraries.faults.first().and_then(Fault::as_windows_reports_it))
         .with_evidence(supplier.whereabouts(&names));
-    let opening = supplier.closed_places().into_iter().map(opening_up).reduce(Remedy::and);
+    let refused = libraries.faults.iter().filter_map(|fault| fault.search()?.refused());
+    let closed = distinct(refused.filter(|(_, defect)| **defect == Defect::Unreadable).map(|(file, _)| &*file.path));
+    let opening = (!closed.is_empty()).then(|| making_readable(&closed));
     Some(
         finding
             .with_remedies(opening)
             .with_remedies(supplier.matching_cudnn())
-            .with_remedies(supplier.libraries(&names)),
+            .with_remedies(supplier.libraries(&names))
+            .with_remedies(supplier.closed_toolkit().map(asking_for_access)),
     )
 }
 
@@ -149,9 +152,8 @@ fn no_nvrtc(supplier: &Supplier<'_>, libraries: &Libraries) -> Option<Finding> {
 fn misnamed(supplier: &Supplier<'_>, libraries: &Libraries) -> Option<Finding> {
     let (first, all) = (libraries.misnamed.first()?, libraries.misnamed.iter());
     let names: Vec<String> = all.clone().map(|file| file_name(&file.path)).collect();
-    let (files, root) = (all.clone().map(|file| file.path.clone()), all.clone().any(|file| !file.writable));
-    let remedies =
-        supplier.libraries(&names).into_iter().map(|remedy| remedy.after_removing(files.clone().collect(), root));
+    let set_aside = all.map(|file| Action::SetAside { file: file.path.clone(), size: file.size, root: !file.writable });
+    let remedies = supplier.libraries(&names).into_iter().map(|remedy| remedy.then_setting_aside(set_aside.clone()));
     let finding = CUDA_LIBRARY_CONFLICT
         .fail(format!("{} is really {}, linked or renamed to pass for it", names[0], first.own_name))
         .because(format!(

@@ -32,7 +32,7 @@ impl Job for AskCuda {
         reply.cuda = cuda.number("cuDriverGetVersion").ok().filter(|number| *number > 0).map(Version::from_cuda_number);
         reporter.send(reply.clone());
 
-        reporter.step("cuInit", &cuda.0.path);
+        reporter.step(super::CUDA_START, &cuda.0.path);
         // SAFETY: the flags must be 0.
         let count = checked(unsafe { init(0) }).and_then(|()| {
             reporter.step("cuDeviceGetCount", &cuda.0.path);
@@ -44,6 +44,15 @@ impl Job for AskCuda {
             reply.devices.push(cuda.device(ordinal).unwrap_or_else(Device::failed));
         }
         reporter.send(reply);
+    }
+}
+
+/// Starts CUDA, whatever comes of it.
+pub(super) fn start_driver<Event: Serialize>(libcuda: &WirePath, reporter: &mut Reporter<Event>) {
+    if let Some(init) = reporter.load(&libcuda.path()).ok().and_then(|library| Cuda(library).init()) {
+        reporter.step(super::CUDA_START, &libcuda.path());
+        // SAFETY: the flags must be 0.
+        unsafe { init(0) };
     }
 }
 

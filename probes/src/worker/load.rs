@@ -63,6 +63,9 @@ pub struct Load {
     pub opening: Opening,
     /// The calls to make, in order.
     pub calls: Vec<Call>,
+    /// The driver's library. cuDNN's version checks start it, so the worker does that first, in a step of its
+    /// own. A driver that hangs or crashes is then not taken for a fault of cuDNN's.
+    pub libcuda: Option<WirePath>,
     /// The parts to open by path afterwards, unless cuDNN has loaded them.
     pub parts: Vec<WirePath>,
 }
@@ -117,7 +120,11 @@ impl Job for Load {
             Err((file, message)) => return reporter.send(Event::Refused { file, message }),
         };
         let mut present = report_mapped(reporter);
+        let mut libcuda = self.libcuda;
         for call in self.calls {
+            if let Some(file) = libcuda.take_if(|_| call.kind == CallKind::Status) {
+                super::cuda::start_driver(&file, reporter);
+            }
             reporter.step(&call.name, &call.file.path());
             if let Some(value) = make(&front, &call) {
                 reporter.send(Event::Answer { call: call.name, value });

@@ -50,6 +50,16 @@ pub struct Step {
     pub file: String,
 }
 
+impl Step {
+    /// Whether it waits for the driver to wake the GPUs.
+    pub fn starts_driver(&self) -> bool {
+        [CUDA_START, NVML_START].contains(&self.call.as_str())
+    }
+}
+
+const CUDA_START: &str = "cuInit";
+const NVML_START: &str = "nvmlInit";
+
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.call.as_str() {

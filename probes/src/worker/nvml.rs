@@ -1,12 +1,13 @@
 //! Asks NVML, the library behind `nvidia-smi`, about the driver and every GPU.
 
+use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 
 use nvml_wrapper::Nvml;
 use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Reporter, WirePath};
+use super::{Job, Reporter, Vendor, WirePath};
 use crate::Version;
 use crate::driver::Capability;
 use crate::driver::reply::{Device, Reply};
@@ -21,7 +22,7 @@ impl Job for AskNvml {
 
     fn perform(self, reporter: &mut Reporter<Reply>) {
         let Some((library, mut reply)) = super::cuda::load(&self.0, reporter) else { return };
-        reporter.step("nvmlInit", &library.path);
+        reporter.step(super::NVML_START, &library.path);
         let nvml = match Nvml::builder().lib_path(library.path.as_os_str()).init() {
             // Shutting down takes time and can hang; the end of the process does the same.
             Ok(nvml) => ManuallyDrop::new(nvml),
@@ -37,7 +38,7 @@ impl Job for AskNvml {
         for index in 0..count.unwrap_or(0) {
             reporter.step(&format!("asking about GPU {index}"), &library.path);
             let device = nvml.device_by_index(index).map_err(status);
-            reply.devices.push(device.map_or_else(Device::failed, |device| describe(&device)));
+            reply.devices.push(device.map_or_else(Device::failed, |device| describe(&library, &device)));
             reporter.send(reply.clone());
         }
     }
@@ -50,13 +51,10 @@ fn status(error: NvmlError) -> u32 {
     }
 }
 
-fn describe(device: &nvml_wrapper::Device<'_>) -> Device {
-    let (memory, error) = match device.memory_info() {
-        Ok(memory) => (Some(memory), None),
-        // A GPU that was lost after NVML started still has a handle.
-        Err(error @ (NvmlError::GpuLost | NvmlError::ResetRequired)) => (None, Some(status(error))),
-        Err(_) => (None, None),
-    };
+fn describe(library: &Vendor, device: &nvml_wrapper::Device<'_>) -> Device {
+    let memory = memory(library, device);
+    // A GPU that was lost after NVML started still has a handle.
+    let error = memory.err().filter(|error| [NvmlError::GpuLost, NvmlError::ResetRequired].map(status).contains(error));
     let capability = device.cuda_compute_capability().ok().filter(|found| found.major > 0 && found.minor >= 0);
     let compute_mode = device.compute_mode().ok().map(|mode| mode.as_c());
     Device {
@@ -64,22 +62,28 @@ fn describe(device: &nvml_wrapper::Device<'_>) -> Device {
         name: device.name().ok(),
         uuid: device.uuid().ok().and_then(|uuid| Some(uuid.split_once('-')?.1.to_ascii_lowercase())),
         capability: capability.map(|found| Capability::new(found.major.cast_unsigned(), found.minor.cast_unsigned())),
-        memory: memory.as_ref().map(|memory| memory.total),
-        free_memory: memory.map(|memory| memory.free),
+        memory: memory.ok().map(|[total, _]| total),
+        free_memory: memory.ok().map(|[_, free]| free),
         compute_mode,
-        // Listing processes is slow, and matters only where one of them shuts the others out.
-        processes: compute_mode.filter(|mode| *mode != 0).and_then(|_| processes(device)),
-        instances: device.mig_mode().is_ok_and(|mode| mode.current == 1).then(|| instances(device)),
+
+        instances: device.mig_mode().is_ok_and(|mode| mode.current == 1).then(|| instances(library, device)),
     }
 }
 
-fn processes(device: &nvml_wrapper::Device<'_>) -> Option<usize> {
-    let is_mps_server = |pid| device.nvml().sys_process_name(pid, 256).is_ok_and(|name| name.contains("cuda-mps"));
-    Some(device.running_compute_processes().ok()?.iter().filter(|process| !is_mps_server(process.pid)).count())
+/// The total and the free memory, through the call that drivers before 510 have too.
+fn memory(library: &Vendor, device: &nvml_wrapper::Device<'_>) -> Result<[u64; 2], u32> {
+    type Get = unsafe extern "system" fn(*mut c_void, *mut [u64; 3]) -> u32;
+    let mut total_free_used = [0; 3];
+    // SAFETY: the signature and the record are nvml.h's, and the handle is the device's own.
+    let status = unsafe {
+        let get = library.function::<Get>("nvmlDeviceGetMemoryInfo").ok_or(NvmlError::FunctionNotFound)?;
+        get(device.handle().cast(), &raw mut total_free_used)
+    };
+    if status == 0 { Ok([total_free_used[0], total_free_used[1]]) } else { Err(status) }
 }
 
-fn instances(device: &nvml_wrapper::Device<'_>) -> Vec<Device> {
+fn instances(library: &Vendor, device: &nvml_wrapper::Device<'_>) -> Vec<Device> {
     let slots = 0..device.mig_device_count().unwrap_or(0);
     let instances = slots.filter_map(|slot| device.mig_device_by_index(slot).ok());
-    instances.map(|instance| describe(&instance)).collect()
+    instances.map(|instance| describe(library, &instance)).collect()
 }

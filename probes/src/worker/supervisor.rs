@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
 use super::{Job, Message, Step, WORKER_ARGUMENT};
+use crate::clock::Moment;
 use crate::{Context, Host, platform};
 
 const LINE_LIMIT: u64 = 1 << 20;
@@ -148,10 +149,16 @@ fn follow<Event: DeserializeOwned>(
         // A child that dies early closes the pipe, and its ending says why.
         let _ = stdin.write_all(input);
     }
-    let (limit, mut step_began, mut messages) = (context.options.timeout, Instant::now(), 0);
+    let (mut limit, mut step_began, mut messages) = (context.options.timeout, Moment::now(), 0);
     let (mut running, mut exit) = (Some(child), None);
     context.progress.announce(None);
-    while step_began.elapsed() < limit {
+    loop {
+        if step_began.elapsed() >= limit && run.last_step.as_ref().is_some_and(Step::starts_driver) {
+            limit = context.driver_timeout();
+        }
+        if step_began.elapsed() >= limit {
+            break;
+        }
         match received.recv_timeout(EXIT_POLL) {
             Ok(Received::Output(bytes)) => keep_tail(&mut run.output, &bytes),
             Ok(Received::Line(line)) if line.len() > 1 && messages < MESSAGE_LIMIT => {
@@ -160,7 +167,7 @@ fn follow<Event: DeserializeOwned>(
                 match message {
                     Ok(Message::Step(step)) => {
                         context.progress.announce(Some(step.to_string()));
-                        (step_began, run.last_step) = (Instant::now(), Some(step));
+                        (limit, step_began, run.last_step) = (context.options.timeout, Moment::now(), Some(step));
                     }
                     Ok(Message::Event(event)) => run.events.push(event),
                     Ok(Message::OutOfMemory(limit)) => return Ok(Ending::OutOfMemory(limit)),

@@ -99,3 +99,17 @@ fn a_wheel_below_the_required_cudnn_gets_its_upgrade() {
         ["/home/tester/venv/bin/python -m pip install 'nvidia-cudnn-cu12>=9.10,<10'"]
     );
 }
+
+#[test]
+fn a_four_part_version_is_held_against_the_build_that_is_installed() {
+    let mut machine = Machine::workstation();
+    let statuses = |machine: &Machine| {
+        ["cudnn==9.10.2.21", "cudnn!=9.10.2.21", "cudnn>=9.10.2.22", "cudnn<9.11.0.98"]
+            .map(|asked| machine.check(&["--require", asked]).status)
+    };
+    assert_eq!(statuses(&machine), [0, 1, 1, 0]);
+    machine.venv();
+    machine.cuda_12_wheels();
+    assert_eq!(statuses(&machine), [0, 1, 1, 0]);
+    assert_eq!(machine.check(&["--no-gpu", "--assume-driver", "570", "--require", "driver>=570.86"]).status, 2);
+}

@@ -100,11 +100,17 @@ fn a_build_for_another_processor_or_system_is_told_from_a_missing_one() {
 #[test]
 fn closed_files_and_folders_are_told_from_missing_ones() {
     use std::os::unix::process::CommandExt;
-    for (closed, mode, code) in [
-        ("/opt/cudnn/lib/libcudnn_ops.so.9.10.2", 0o644, "cudnn-unreadable"),
-        (ARCHIVE, 0o755, "cudnn-unreadable"),
-        ("/opt/cudnn", 0o755, "cudnn-unreadable"),
-        ("/usr/lib/libcublasLt.so.12", 0o644, "cuda-library-missing"),
+    // A folder that cannot be listed may hold anything, so no command opens it.
+    for (closed, mode, code, expected) in [
+        (
+            "/opt/cudnn/lib/libcudnn_ops.so.9.10.2",
+            0o644,
+            "cudnn-unreadable",
+            Some("chmod a+r /opt/cudnn/lib/libcudnn_ops.so.9"),
+        ),
+        (ARCHIVE, 0o755, "cudnn-unreadable", None),
+        ("/opt/cudnn", 0o755, "cudnn-unreadable", None),
+        ("/usr/lib/libcublasLt.so.12", 0o644, "cuda-library-missing", Some("chmod a+r /usr/lib/libcublasLt.so.12")),
     ] {
         let machine = archive();
         machine.chmod("/", 0o755);
@@ -117,7 +123,7 @@ fn closed_files_and_folders_are_told_from_missing_ones() {
         }
         let answer = machine.answer(command.args(["--format", "json", "--no-gpu"]));
         machine.chmod(closed, mode);
-        assert!(commands(&answer.fails_with(code))[0].starts_with("chmod"), "{closed}");
+        assert_eq!(commands(&answer.fails_with(code)), expected.as_slice(), "{closed}");
     }
 }
 
@@ -139,7 +145,7 @@ fn another_library_under_cudnns_name_is_damage() {
     machine.link(format!("{LIB}/libcudnn.so.9"), "libcublas.so.12");
     let finding = machine.check(&[]).fails_with("cudnn-damaged");
     assert_eq!(finding.summary, "/usr/lib/libcudnn.so.9 is not cuDNN, but libcublas.so.12 under its name");
-    assert_eq!(commands(&finding)[0], "rm /usr/lib/libcudnn.so.9");
+    assert!(commands(&finding)[0].ends_with("-exec mv '{}' /usr/lib/misnamed-libcudnn.so.9 ';'"));
 }
 
 #[test]

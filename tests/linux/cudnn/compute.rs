@@ -19,8 +19,12 @@ fn machine(driver: &str, cards: &[Card], release: Release) -> Machine {
 fn an_old_gpu_gets_the_last_release_that_has_its_code() {
     let finding = machine("580.95.05", &[GTX_1080], CUDNN_9_20_CU13).check(&[]).fails_with("gpu-unsupported");
     assert_eq!(finding.summary, "cuDNN 9.20.0 has no code for the NVIDIA GeForce GTX 1080 (capability 6.1)");
-    let expected = ["uninstall -y nvidia-cudnn-cu13", "install nvidia-cudnn-cu12==9.10.2.21 nvidia-cuda-nvrtc-cu12"];
-    assert_eq!(commands(&finding), expected.map(|command| format!("{PIP} {command}")));
+    let expected = [
+        "install nvidia-cudnn-cu12==9.10.2.21 nvidia-cuda-nvrtc-cu12",
+        "uninstall -y nvidia-cudnn-cu13",
+        "install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21",
+    ];
+    assert_eq!(commands(&finding), [expected.map(|command| format!("{PIP} {command}")).join(" && ")]);
 }
 
 #[test]
@@ -37,7 +41,8 @@ fn an_old_display_card_can_be_hidden_instead() {
 fn a_gpu_that_has_only_ptx_gets_a_warning_and_no_convolution() {
     let answer = machine("570.133.07", &[RTX_5090], CUDNN_9_1).check(&[]);
     let finding = answer.finding("gpu-slow-start");
-    assert_eq!((answer.status, commands(&finding)), (0, vec![format!("{PIP} install 'nvidia-cudnn-cu12>=9.7,<10'")]));
+    assert_eq!((answer.status, commands(&finding)), (0, vec![]));
+    assert_eq!(finding.fix.unwrap().summary, "Install cuDNN 9.7 or later for CUDA 12.");
     assert_eq!(finding.alternatives[0].commands, ["export CUDA_CACHE_MAXSIZE=4294967296"]);
     assert_eq!(answer.probe("gpu-run").status, cudnn_doctor_probes::report::Status::Skipped);
 }
@@ -67,7 +72,10 @@ fn a_cuda_13_build_on_a_cuda_12_driver_is_one_fault() {
     machine.remove("/usr/lib/libcublasLt.so.13");
     let finding = machine.check(&[]).fails_with("driver-too-old");
     assert_eq!(finding.summary, "cuDNN 9.20.0 is built for CUDA 13, and driver 550.54.15 runs CUDA up to 12.4");
-    assert_eq!(commands(&finding)[1], format!("{PIP} install 'nvidia-cudnn-cu12>=9,<10' nvidia-cuda-nvrtc-cu12"));
+    assert!(
+        commands(&finding)[0]
+            .starts_with(&format!("{PIP} install 'nvidia-cudnn-cu12>=9,<10' nvidia-cuda-nvrtc-cu12 &&"))
+    );
 }
 
 #[test]

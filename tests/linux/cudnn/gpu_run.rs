@@ -3,6 +3,7 @@
 use cudnn_doctor_probes::report::{Severity, Status};
 
 use super::{archive, archive_with};
+use crate::stage::cudnn::CUDNN_9_10;
 use crate::stage::driver::{Card, H100, RTX_4090, V100};
 
 #[test]
@@ -41,4 +42,39 @@ fn a_full_gpu_is_left_alone_and_never_shown_as_passed() {
             (0, vec!["gpu-busy".to_owned()], Status::Skipped)
         );
     }
+}
+
+#[test]
+fn an_exclusive_gpu_is_busy_only_when_it_refuses_a_context() {
+    let machine = archive();
+    machine.driver("470.256.02", &[Card { free_mib: 50, ..V100 }]);
+    assert_eq!(
+        machine.check(&["--only", "driver"]).probe("driver").facts["gpus"][0]["busy"],
+        "only 50 MiB of its memory is free"
+    );
+    machine.driver("570.133.07", &[Card { compute_mode: 3, ..H100 }]);
+    machine.check(&[]).passes_quietly();
+    machine.driver("570.133.07", &[Card { compute_mode: 3, processes: 1, ..H100 }]);
+    assert_eq!(crate::stage::commands(&machine.check(&[]).finding("gpu-busy")), [""; 0]);
+}
+
+#[test]
+fn a_cudnn_with_only_the_graph_api_is_not_failed_for_the_older_calls() {
+    let mut machine = archive_with("libcudnn", &["-DDESCRIBE=return 3009"]);
+    machine.check(&[]).fails_with("gpu-run-failed");
+    let answer = machine.set("CUDNN_LIB_CONFIG", "GRAPH_JIT_ONLY").check(&[]);
+    assert_eq!((answer.status, answer.probe("gpu-run").status), (0, Status::Skipped));
+}
+
+#[test]
+fn the_jit_edition_is_whole_for_any_program_but_a_framework() {
+    let mut machine = crate::stage::Machine::without_cudnn();
+    machine.venv();
+    let file = |stem: &str| (format!("nvidia/cudnn_jit/lib/{stem}.so.9"), CUDNN_9_10.file(stem, &["-DJIT_EDITION"]));
+    let files = ["libcudnn", "libcudnn_graph", "libcudnn_engines_runtime_compiled"].map(file);
+    machine.wheel("nvidia_cudnn_jit_cu12-9.10.2.21", &[], &files);
+    assert_eq!(machine.check(&[]).passes_quietly().cudnn[0].files.len(), 3);
+    machine.torch();
+    machine.set_paths("LD_LIBRARY_PATH", &[&format!("{}/nvidia/cudnn_jit/lib", crate::stage::python::SITE)]);
+    assert!(machine.check(&[]).fails_with("cudnn-incomplete").summary.contains("JIT edition"));
 }

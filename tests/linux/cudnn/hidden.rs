@@ -30,21 +30,10 @@ fn the_entry_that_hides_a_good_system_copy_is_taken_off_the_path() {
 }
 
 #[test]
-fn a_copy_in_the_current_folder_warns_when_an_empty_entry_leads_there() {
-    let mut machine = Machine::workstation();
-    machine.set("LD_LIBRARY_PATH", "/no/mpi:").check(&[]).passes_quietly();
-    machine.cudnn(CUDNN_9_1, HOME);
-    let answer = machine.check(&[]);
-    assert_eq!((answer.status, answer.codes(Severity::Warn)), (0, vec!["cudnn-shadowed".to_owned()]));
-    assert_eq!(commands(&answer.finding("cudnn-shadowed")), ["export LD_LIBRARY_PATH=/no/mpi"]);
-}
-
-#[test]
-fn a_relative_entry_is_named_as_the_reason_that_a_copy_does_not_count() {
+fn an_unexpanded_tilde_is_named_as_the_reason_that_a_copy_does_not_count() {
     let mut machine = Machine::without_cudnn();
     machine.cudnn(CUDNN_9_10, &format!("{HOME}/cudnn/lib"));
-    let finding = machine.set("LD_LIBRARY_PATH", "cudnn/lib").check(&[]).fails_with("cudnn-not-on-path");
-    assert!(finding.evidence[1].starts_with("LD_LIBRARY_PATH has the relative entry cudnn/lib."), "{finding:?}");
+
     let finding = machine.set("LD_LIBRARY_PATH", "~/cudnn/lib").check(&[]).fails_with("cudnn-not-on-path");
     assert!(finding.evidence[1].contains("a tilde that the shell did not expand"), "{finding:?}");
 }

@@ -14,7 +14,7 @@ fn last_command(machine: &Machine, code: &str) -> String {
 fn each_distribution_gets_its_own_installer() {
     for (release, expected) in [
         ("ID=ubuntu\nID_LIKE=debian\nVERSION_ID=24.04", "apt-get install -y libcudnn9-cuda-12"),
-        ("ID=rocky\nID_LIKE=\"rhel fedora\"\nVERSION_ID=9.4", "dnf install -y --allowerasing libcudnn9-cuda-12"),
+        ("ID=rocky\nID_LIKE=\"rhel fedora\"\nVERSION_ID=9.4", "dnf install -y  libcudnn9-cuda-12"),
         (
             "ID=opensuse-leap\nID_LIKE=suse\nVERSION_ID=15.6",
             "zypper --non-interactive --gpg-auto-import-keys install libcudnn9-cuda-12",
@@ -41,8 +41,7 @@ fn nvidias_repository_is_added_only_where_it_is_missing_and_an_old_gpu_is_pinned
         .write("/etc/apt/sources.list.d/cuda.list", "deb https://example.org/compute/cuda/repos/debian12/x86_64/ /\n");
     let expected = [
         "apt-get update",
-        "apt-get install -y --allow-downgrades libcudnn9-cuda-12=9.10.2.21-1",
-        "apt-mark hold libcudnn9-cuda-12",
+        "apt-get install -y --allow-downgrades libcudnn9-cuda-12=9.10.2.21-1 && apt-mark hold libcudnn9-cuda-12",
     ];
     assert_eq!(commands(&machine.check(&[]).fails_with("cudnn-not-found")), expected);
 }

@@ -3,10 +3,13 @@
 mod absent;
 mod broken;
 mod compute;
+mod current_folder;
 mod gpu_run;
+mod harm;
 mod healthy;
 mod hidden;
 mod installers;
+mod named;
 mod real_wheel;
 mod toolkit;
 mod worker;

@@ -38,10 +38,7 @@ fn a_cudnn_for_another_cuda_than_the_toolkits_is_what_gets_replaced() {
     machine.cudnn(CUDNN_9_20_CU13, LIB);
     machine.write("/var/lib/dpkg/info/libcudnn9-cuda-13.md5sums", "");
     let fix = commands(&machine.check(&[]).fails_with("cuda-library-missing"));
-    assert_eq!(
-        fix[fix.len() - 3..],
-        ["apt-get remove -y libcudnn9-cuda-13", "apt-get update", "apt-get install -y libcudnn9-cuda-12"]
-    );
+    assert_eq!(fix.last().unwrap(), "apt-get install -y libcudnn9-cuda-12 libcudnn9-cuda-13-");
 }
 
 #[test]
@@ -50,17 +47,17 @@ fn a_library_that_the_distributions_repository_lacks_comes_from_its_wheel() {
     machine.write("/etc/os-release", "ID=debian\nVERSION_ID=13\n");
     machine.remove(&format!("{LIB}/libcublasLt.so.12"));
     let fix = commands(&machine.check(&[]).fails_with("cuda-library-missing"));
-    assert_eq!(fix[0], "python3 -m pip install --upgrade --target /opt/cuda-12-libraries nvidia-cublas-cu12");
+    assert_eq!(fix[0], "python3 -m pip install --upgrade --target /opt/cuda-12-libcublas nvidia-cublas-cu12");
     assert_eq!(fix[2], "ldconfig");
 }
 
 #[test]
-fn a_cublas_linked_from_another_major_is_removed_and_the_real_one_installed() {
+fn a_cublas_linked_from_another_major_is_set_aside_once_the_real_one_is_installed() {
     let machine = Machine::workstation();
     machine.libraries(LIB, &["libcublasLt.so.13"]);
     machine.link(format!("{LIB}/libcublasLt.so.12"), "libcublasLt.so.13");
     let fix = commands(&machine.check(&[]).fails_with("cuda-library-conflict"));
-    assert_eq!([&fix[0], &fix[fix.len() - 1]], ["rm /usr/lib/libcublasLt.so.12", "apt-get install -y libcublas-12-8"]);
+    assert!(fix[0].contains("apt-get install -y libcublas-12-8 && find -L /usr/lib/libcublasLt.so.12 "), "{fix:?}");
 }
 
 #[test]

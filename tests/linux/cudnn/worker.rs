@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::archive_with;
 use crate::stage::DOCTOR;
+use crate::stage::driver::{RTX_4090, Start};
 
 #[test]
 fn a_crash_an_exit_or_a_hang_names_the_step_and_the_file() {
@@ -64,4 +65,36 @@ fn interrupting_or_killing_the_doctor_ends_a_worker_that_ignores_signals() {
                 .then_some(())
         });
     }
+}
+
+#[test]
+fn the_load_sees_no_gpu() {
+    let sees_one = r#"-DAT_LOAD=char *gpus = getenv("CUDA_VISIBLE_DEVICES"); if (!gpus || *gpus != '-') abort()"#;
+    archive_with("libcudnn_graph", &[sees_one]).check(&["--skip", "gpu-run"]).passes_quietly();
+}
+
+#[test]
+fn a_driver_that_hangs_or_crashes_is_not_blamed_on_cudnn() {
+    for start in [Start::Hangs, Start::Crashes] {
+        let machine = super::archive();
+        machine.driver_that(Start::Works, start, "570.133.07", &[RTX_4090]);
+        assert!(machine.check(&["--no-gpu", "--timeout", "2"]).passes_quietly().cudnn[0].loaded);
+    }
+}
+
+#[test]
+fn time_that_the_run_spent_suspended_does_not_count() {
+    let waits =
+        r#"-DAT_LOAD=fclose(fopen(getenv("STARTED"), "w")); while (access(getenv("RESUMED"), F_OK)) usleep(10000)"#;
+    let mut machine = archive_with("libcudnn_graph", &[waits]);
+    machine.set_paths("STARTED", &["/started"]).set_paths("RESUMED", &["/resumed"]);
+    let mut doctor = machine.command(DOCTOR).args(["--timeout", "3"]).stdout(Stdio::null()).spawn().unwrap();
+    eventually(|| machine.path("/started").exists().then_some(()));
+    for (signal, pause) in [(libc::SIGSTOP, 5500), (libc::SIGCONT, 300)] {
+        // SAFETY: signals the child that this test started.
+        unsafe { libc::kill(doctor.id().cast_signed(), signal) };
+        std::thread::sleep(Duration::from_millis(pause));
+    }
+    machine.write("/resumed", "");
+    assert_eq!(doctor.wait().unwrap().code(), Some(0));
 }

@@ -41,7 +41,7 @@ fn nvidia_uvm_is_reloaded_or_loaded() {
     let machine = workstation_that(Start::Works, Start::Returns(999));
     assert_eq!(
         fix(&machine, "cuda-init-failed", "does not start").commands,
-        ["rmmod nvidia_uvm", "modprobe nvidia_uvm"]
+        ["rmmod nvidia_uvm && modprobe nvidia_uvm"]
     );
     assert_eq!(facts(&machine)["gpus"][0]["name"], RTX_4090.name);
     machine.remove("/sys/module/nvidia_uvm");

@@ -58,7 +58,8 @@ fn nouveau_is_the_cause_unless_it_only_stepped_in() {
     machine.cards(&[RTX_4090], Some("nouveau"));
     module_on_disk(&machine, "6.1.0-18-amd64", RELEASE, "");
     let commands = fix(&machine, "driver-nouveau", "nouveau").commands;
-    assert!(commands[0].contains("'blacklist nouveau'") && commands[1] == "update-initramfs -u -k all", "{commands:?}");
+    let steps = ["dkms install", "'blacklist nouveau'", "| tee -a", "update-initramfs -u -k 6.1.0-30-amd64"];
+    assert!(steps.map(|step| commands[0].find(step).expect(&commands[0])).is_sorted(), "{commands:?}");
     machine.write("/etc/modprobe.d/nvidia.conf", "blacklist nouveau\n");
     fix(&machine, "driver-not-loaded", "not built for the running kernel");
 }
@@ -68,7 +69,7 @@ fn vfio_matters_only_when_it_holds_every_card() {
     let machine = unloaded(RELEASE, RTX_4090);
     machine.cards(&[RTX_4090, RTX_5090], Some("vfio-pci"));
     let commands = fix(&machine, "driver-not-loaded", "vfio-pci").commands;
-    assert!(commands[1].ends_with("0000:02:00.0 | tee /sys/bus/pci/drivers/vfio-pci/unbind"), "{commands:?}");
+    assert!(commands[0].contains("0000:02:00.0 | tee /sys/bus/pci/drivers/vfio-pci/unbind && "), "{commands:?}");
     machine.driver(RELEASE, &[RTX_4090]);
     check(&machine).passes_quietly();
 }
@@ -80,7 +81,8 @@ fn a_module_for_another_kernel_is_built_installed_or_booted() {
     let commands = || fix(&machine, "driver-not-loaded", KERNEL).commands;
     assert_eq!(commands()[1], format!("apt-get install -y linux-modules-nvidia-570-server-open-{KERNEL}"));
     module_on_disk(&machine, "6.1.0-18-amd64", RELEASE, "");
-    let build = [format!("apt-get install -y linux-headers-{KERNEL}"), format!("dkms autoinstall -k {KERNEL}")];
+    let build =
+        [format!("apt-get install -y linux-headers-{KERNEL}"), format!("dkms install nvidia/{RELEASE} -k {KERNEL}")];
     assert_eq!(commands()[1..3], build);
     module_on_disk(&machine, "6.1.0-100-amd64", RELEASE, "");
     assert!(fix(&machine, "driver-not-loaded", KERNEL).summary.starts_with("Reboot into kernel 6.1.0-100-amd64"));
@@ -94,8 +96,8 @@ fn secure_boot_is_blamed_only_for_a_module_that_it_refuses() {
     fix(&machine, "driver-not-loaded", "not loaded");
     machine.write(SECURE_BOOT, [6, 0, 0, 0, 1]);
     let commands = fix(&machine, "driver-not-loaded", "Secure Boot").commands;
-    assert_eq!(commands[2], format!("dkms build --force nvidia/{RELEASE} -k {KERNEL}"));
-    assert_eq!(commands[4], "mokutil --import /var/lib/dkms/mok.pub");
+    assert!(commands[2].starts_with(&format!("dkms build --force nvidia/{RELEASE} -k {KERNEL} && dkms install")));
+    assert_eq!(commands[3], "mokutil --import /var/lib/dkms/mok.pub");
 
     module_on_disk(&machine, KERNEL, RELEASE, SIGNED);
     machine.write("/var/lib/dkms/mok.pub", "our key");
@@ -153,7 +155,7 @@ fn a_reboot_is_advised_only_if_the_module_on_disk_matches() {
     let fix = || fix(&machine, "driver-version-mismatch", "is 550.54.15, and the driver's libraries are 570.133.07");
     assert_eq!(fix().summary, "Reboot the machine.");
     module_on_disk(&machine, KERNEL, "550.54.15", "");
-    assert_eq!(fix().commands[0], format!("dkms build --force nvidia/{RELEASE} -k {KERNEL}"));
+    assert!(fix().commands[0].starts_with(&format!("dkms build --force nvidia/{RELEASE} -k {KERNEL} && ")));
     module_on_disk(&machine, "6.1.0-31-amd64", RELEASE, "");
     assert_eq!(fix().summary, "Reboot the machine.");
 }
@@ -185,4 +187,17 @@ fn device_files_of_a_group_need_that_group() {
     assert!(fix(&machine, "driver-no-permission", "").summary.starts_with("Log out and in again"));
     machine.write("/.dockerenv", "");
     assert!(fix(&machine, "driver-no-permission", "").summary.contains(&format!("--group-add {group}")));
+}
+
+#[test]
+fn dkms_gets_the_source_of_the_installed_libraries_or_else_the_newest() {
+    for (libraries, expected) in [("535.104.05", "535.104.05"), ("535.54.03", "535.54.03"), ("535.1.01", "535.104.05")]
+    {
+        let machine = unloaded(libraries, RTX_4090);
+        machine.write("/usr/lib/modules/6.1.0-18-amd64/updates/dkms/nvidia.ko", "");
+        machine.write("/usr/src/nvidia-535.54.03/dkms.conf", "");
+        machine.write("/usr/src/nvidia-535.104.05/dkms.conf", "");
+        let commands = fix(&machine, "driver-not-loaded", KERNEL).commands;
+        assert_eq!(commands[2], format!("dkms install nvidia/{expected} -k {KERNEL}"));
+    }
 }

@@ -135,7 +135,8 @@ fn wsl_is_healthy_until_a_linux_driver_comes_first() {
     check(&machine).passes_quietly();
     machine.variables.remove("LD_LIBRARY_PATH");
     let finding = cured(&machine, "driver-shadowed");
-    assert_eq!(finding.alternatives[0].commands, ["apt-get remove -y libcuda1", "ldconfig"]);
+    let aside = "mv /usr/lib/libcuda.so.535.261.03 /usr/lib/unused-libcuda.so.535.261.03";
+    assert_eq!(finding.alternatives[0].commands, ["rm /usr/lib/libcuda.so.1", aside, "ldconfig"]);
 }
 
 #[test]

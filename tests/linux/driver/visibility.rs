@@ -118,7 +118,7 @@ fn a_misspelt_order_is_suspected_only_when_cuda_finds_no_gpu() {
 }
 
 #[test]
-fn a_full_closed_or_taken_gpu_is_busy() {
+fn a_full_or_closed_gpu_is_busy() {
     let exclusive = Card { compute_mode: 3, ..H100 };
     let cards = [
         Card { free_mib: 40_000, processes: 2, ..H100 },
@@ -127,8 +127,8 @@ fn a_full_closed_or_taken_gpu_is_busy() {
         Card { processes: 1, ..exclusive },
         Card { compute_mode: 2, ..H100 },
     ];
-    let taken = "it is in exclusive mode, and another process has it";
-    let expected = json!([null, null, "only 2000 MiB of its memory is free", taken, "its compute mode is Prohibited"]);
+    // Only asking for a context tells whether an exclusive GPU is taken, or shared through MPS.
+    let expected = json!([null, null, "only 2000 MiB of its memory is free", null, "its compute mode is Prohibited"]);
     assert_eq!(of_each_gpu(&with_cards(&cards), "busy"), expected);
 }
 

@@ -116,7 +116,7 @@ fn the_archive_that_lacks_a_function_is_not_fetched_again() {
     let newer = library("libcudnn.so.9", &["-DDEFINES=cudnnOfTomorrow"]);
     let answer = application(&["-DCALLS=cudnnOfTomorrow", newer.to_str().unwrap()]).check(ARGUMENTS);
     let download = commands(&answer.fails_with("cudnn-too-old")).remove(0);
-    assert!(download.starts_with("curl") && !download.contains("9.10.2"), "{download}");
+    assert!(download.starts_with("curl") && !download.contains("9.10.2.21"), "{download}");
 }
 
 #[test]

@@ -17,17 +17,15 @@ fn onnxruntime_cpu(machine: &Machine) {
 fn the_cuda_13_wheel_over_torchs_is_one_fault_and_the_reverse_only_a_risk() {
     let machine = torch();
     machine.cudnn_wheel(CUDNN_9_20_CU13);
-    let expected = [
-        "uninstall -y nvidia-cudnn-cu12 nvidia-cudnn-cu13",
-        "install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21",
-    ];
+    let reinstall = format!("{PIP} install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21");
     assert_eq!(
         commands(&machine.check(&[]).fails_with("package-conflict")),
-        expected.map(|command| format!("{PIP} {command}"))
+        [format!("{reinstall} && {PIP} uninstall -y nvidia-cudnn-cu13 && {reinstall}")]
     );
     machine.cudnn_wheel(CUDNN_9_10);
     let answer = machine.check(&[]);
     assert_eq!((answer.status, answer.codes(Severity::Warn)), (0, vec!["package-conflict".to_owned()]));
+    assert_eq!(commands(&answer.finding("package-conflict")), [""; 0]);
 }
 
 #[test]

@@ -113,3 +113,41 @@ fn a_copy_that_shadows_the_wheel_does_not_hide_that_cublas_is_absent() {
     let install = crate::stage::commands(&answer.finding("cuda-library-missing"));
     assert_eq!(install, ["/home/tester/venv/bin/python -m pip install nvidia-cublas-cu12"]);
 }
+
+#[test]
+fn an_environment_without_its_python_fails_and_no_other_is_checked() {
+    let (python, config) = (format!("{VENV}/bin/python"), format!("{VENV}/pyvenv.cfg"));
+    let summary = |damage: &dyn Fn(&Machine)| {
+        let mut machine = Machine::workstation();
+        machine.venv();
+        machine.cuda_12_wheels();
+        machine.interpreter("/usr/bin/python3.12");
+        damage(&machine);
+        let answer = machine.check(&[]);
+        assert_eq!(answer.report().cudnn, []);
+        answer.fails_with("environment-broken").summary
+    };
+    let lost = format!("the environment {VENV} has lost its Python");
+    assert_eq!(summary(&|machine| machine.remove(VENV)), format!("the active environment {VENV} is not there"));
+    assert_eq!(summary(&|machine| machine.link(&python, "/no/python3.11")), lost);
+    assert_eq!(summary(&|machine| machine.write(&config, "home = /no/bin\nversion = 3.11.2\n")), lost);
+    let upgrade = |machine: &Machine| machine.link(&python, machine.path("/usr/bin/python3.12"));
+    let stranded = format!("the packages in {VENV} are for Python 3.11, and it now runs 3.12");
+    assert_eq!(summary(&upgrade), stranded);
+    let in_place = |machine: &Machine| {
+        upgrade(machine);
+        machine.write(format!("{VENV}/lib/python3.12/site-packages/pip-25.2.dist-info/RECORD"), "");
+    };
+    assert_eq!(summary(&in_place), stranded);
+}
+
+#[test]
+fn packages_left_by_an_earlier_python_do_no_harm_once_they_are_installed_again() {
+    let mut machine = Machine::without_cudnn();
+    machine.venv();
+    machine.cuda_12_wheels();
+    machine.interpreter("/usr/bin/python3.11");
+    machine.link(format!("{VENV}/bin/python"), machine.path("/usr/bin/python3.11"));
+    machine.write(format!("{VENV}/lib/python3.10/site-packages/torch-2.1.0.dist-info/RECORD"), "");
+    machine.check(&[]).passes_quietly();
+}

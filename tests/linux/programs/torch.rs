@@ -111,12 +111,17 @@ fn a_wheel_below_the_compiled_minor_is_put_back_to_torchs_pin() {
 #[test]
 fn a_gpu_or_driver_that_the_build_does_not_suit_gets_another_build() {
     for (driver, card, code, requirement) in [
-        ("570.133.07", GTX_1080, "gpu-unsupported", "torch==2.8.0 --index-url https://download.pytorch.org/whl/cu126"),
+        (
+            "570.133.07",
+            GTX_1080,
+            "gpu-unsupported",
+            "torch==2.8.0+cu126 --index-url https://download.pytorch.org/whl/cu126",
+        ),
         (
             "470.256.02",
             crate::stage::driver::V100,
             "driver-too-old",
-            "torch --index-url https://download.pytorch.org/whl/cu118",
+            "'torch>=2.0,<=2.7.99' --index-url https://download.pytorch.org/whl/cu118",
         ),
     ] {
         let machine = torch();

@@ -37,8 +37,9 @@ fn none_is_needed() {
 fn any_may_be_empty_or_not_utf8() {
     for value in [&b""[..], b"/\xff\xfe:\xc3"] {
         let mut machine = with_cudnn_off_the_path();
-        // These two would hide the GPU, or make the loader complain.
-        let harmless = |name: &&&str| !["CUDA_VISIBLE_DEVICES", "LD_PRELOAD"].contains(name);
+        // These would hide the GPU, make the loader complain, or name an environment that is not there.
+        let harmless =
+            |name: &&&str| !["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "VIRTUAL_ENV", "CONDA_PREFIX"].contains(name);
         for name in REPORTED_VARIABLES.iter().filter(harmless).chain(&USUAL).chain(&["API_TOKEN"]) {
             machine.set(name, OsStr::from_bytes(value));
         }

@@ -90,7 +90,7 @@ pub(super) fn judge(case: &Case<'_>) -> Option<Finding> {
         return Some(not_on_path(case, search, install));
     }
     if let Some(folder) = case.cudnn.locked.first() {
-        return Some(unreadable::locked(folder));
+        return Some(unreadable::locked(folder).remedy(case.supplier.new_cudnn()));
     }
     let is_meant = |install: &&Install| {
         case.target.own_cudnn.as_ref().is_none_or(|own| case.cudnn.places.get(own) == Some(&install.place))
@@ -139,6 +139,8 @@ fn why_not(case: &Case<'_>, install: &Install) -> &'static str {
         "is built for another processor or system"
     } else if install.defects.len() > install.lost_links.len() {
         "is not whole"
+    } else if install.is_jit_edition && case.target.framework().is_some() {
+        "has only the graph API"
     } else if !needs.accepts(&install.release()) {
         "is not a release that it accepts"
     } else if install

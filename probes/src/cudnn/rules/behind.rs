@@ -24,7 +24,12 @@ pub(super) fn hidden_copy<'a>(case: &Case<'a>) -> Option<(Vec<Candidate>, &'a In
     let good = on_path.clone().map(|(_, install)| install).chain(of_system).find(is_good)?;
     let in_the_way: Vec<Candidate> = on_path
         .take_while(|(_, install)| install.place != good.place)
-        .map(|(entry, _)| Candidate { path: entry.join(names::front(major)), rule: Rule::LibraryPath, defect: None })
+        .map(|(entry, _)| Candidate {
+            path: entry.join(names::front(major)),
+            rule: Rule::LibraryPath,
+            defect: None,
+            is_relative: false,
+        })
         .collect();
     (!in_the_way.is_empty()).then_some((in_the_way, good))
 }

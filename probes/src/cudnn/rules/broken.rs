@@ -88,7 +88,8 @@ fn another_library(case: &Case<'_>) -> Option<Finding> {
     let install = case.cudnn.install_of(path).filter(|_| !case.check.is_whole())?;
     let supply = if install.files.len() > 1 { case.supplier.repairing(install) } else { case.supplier.new_cudnn() };
     let finding = CUDNN_DAMAGED.fail(format!("{} is not cuDNN, but {own_name} under its name", path.display()));
-    Some(finding.about(install.place.display()).remedy(supply.after_removing(vec![path.clone()], !install.writable)))
+    let wrong = install.files.iter().filter(|file| file.path == *path).map(|file| install.set_aside(file));
+    Some(finding.about(install.place.display()).remedy(supply.then_setting_aside(wrong)))
 }
 
 /// A running process opens each part at the first call that needs it, so its folder must hold them all.
@@ -128,6 +129,16 @@ pub(super) fn seen(case: &Case<'_>) -> Option<String> {
 }
 
 fn incomplete(case: &Case<'_>, install: &Install, missing: &[String]) -> Finding {
+    if install.is_jit_edition && install.defects.is_empty() {
+        return CUDNN_INCOMPLETE
+            .fail(format!(
+                "{} needs all of cuDNN, and gets the JIT edition, which has only the graph API",
+                case.target.who()
+            ))
+            .about(install.place.display())
+            .because(format!("It is in {}.", install.folder.display()))
+            .remedy(case.supplier.new_cudnn());
+    }
     let summary = match &install.owner {
         owner if install.files.is_empty() && !matches!(owner, Owner::Nobody) => {
             format!("{owner} is listed as installed, but its files are gone")

@@ -2,7 +2,7 @@
 
 use super::broken::CUDNN_INCOMPLETE;
 use super::{Case, versions};
-use crate::cudnn::{FailureKind, parts};
+use crate::cudnn::parts;
 use crate::driver::Driver;
 use crate::fix::{Change, Remedy};
 use crate::programs::is_about_driver;
@@ -46,16 +46,12 @@ pub(super) fn judge(case: &Case<'_>) -> Option<Finding> {
     }
     let said = failure.refusal.as_ref().map(|(_, message)| format!("The loader says: {message}"));
     let printed = failure.last_words.as_ref().map(|line| format!("cuDNN printed: {line}"));
-    let driver = (failure.kind == FailureKind::MaybeDriver)
-        .then(|| "That call also starts the driver, so the driver may be at fault.".to_owned());
-    let remedy = case
-        .supplier
-        .current()
-        .map_or_else(|| Remedy::new("Reinstall cuDNN."), |install| case.supplier.repairing(install));
-    Some(
-        CUDNN_LOAD_FAILED
-            .fail(&failure.what)
-            .with_evidence([said, printed, driver].into_iter().flatten())
-            .remedy(remedy),
-    )
+    let is_named = case.check.loaded.as_ref().is_some_and(|loaded| loaded.named_copy_failed);
+    let install = if is_named { case.own() } else { case.supplier.current() };
+    let reinstall = install.map_or_else(|| Remedy::new("Reinstall cuDNN."), |install| case.supplier.repairing(install));
+    let wait = failure
+        .is_timeout
+        .then(|| Remedy::new("Check again with a longer --timeout, since the disk may only be slow."));
+    let finding = CUDNN_LOAD_FAILED.fail(&failure.what).with_evidence(said.into_iter().chain(printed));
+    Some(finding.with_remedies(wait).remedy(reinstall))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Case;
 use super::broken::seen;
 use crate::cudnn::install::odd_one_out;
-use crate::cudnn::{File, names};
+use crate::cudnn::{File, Install, names};
 use crate::host::{file_name, folder_of};
 use crate::loader::Fault;
 use crate::{Code, Finding, Signature};
@@ -30,7 +30,16 @@ fn build_of(file: &File, by_cuda: bool) -> String {
 }
 
 pub(super) fn judge(case: &Case<'_>) -> Option<Finding> {
-    let parts: Vec<File> = case.check.files.iter().filter(|file| file.part.is_some()).cloned().collect();
+    among(case, &case.check.files)
+}
+
+/// A mixture in this copy, whichever files the target gets.
+pub(super) fn of_install(case: &Case<'_>, install: &Install) -> Option<Finding> {
+    if install.is_sound() { None } else { among(case, &install.files) }
+}
+
+fn among(case: &Case<'_>, files: &[File]) -> Option<Finding> {
+    let parts: Vec<File> = files.iter().filter(|file| file.part.is_some()).cloned().collect();
     let (file, summary) = match odd_one_out(&parts) {
         Some((odd, usual)) => {
             let by_cuda = odd.version.is_none() || usual.version.is_none() || odd.version == usual.version;

@@ -13,11 +13,11 @@ mod versions;
 mod windows;
 
 use super::{Check, Cudnn, FailureKind, Install, Supplier, names};
-use crate::driver::Driver;
+
 use crate::loader::Fault;
-use crate::programs::{Programs, Target, dependency_finding, wanted_name};
+use crate::programs::{Kind, Programs, Target, dependency_finding, wanted_name};
 use crate::{Code, Facts, Finding, Outcome, Probe, Unchecked};
-pub use unreadable::opening_up;
+pub use unreadable::{asking_for_access, making_readable};
 pub use versions::DRIVER_TOO_OLD;
 
 pub(super) const CODES: &[&Code] = &[
@@ -57,16 +57,7 @@ impl<'a> Case<'a> {
     /// Why nothing can be said of a load that did not finish.
     fn unchecked(&self) -> Option<Outcome> {
         let failure = self.failure()?;
-        let driver_is_broken = !self.facts.options().no_gpu
-            && self.facts.get::<Driver>().is_some_and(|driver| driver.working_libcuda.is_none());
-        match failure.kind {
-            FailureKind::Doctor => Some(Outcome::unchecked(Unchecked::Unknown, &failure.what)),
-            FailureKind::MaybeDriver if driver_is_broken => Some(Outcome::unchecked(
-                Unchecked::Blocked,
-                "cuDNN's own checks call the driver, which must work first",
-            )),
-            _ => None,
-        }
+        (failure.kind == FailureKind::Doctor).then(|| Outcome::unchecked(Unchecked::Unknown, &failure.what))
     }
 
     fn findings(&self) -> Vec<Finding> {
@@ -85,17 +76,26 @@ impl<'a> Case<'a> {
             if self.target.needs.cudnn.is_none() { None } else { absent::judge(self).or_else(|| self.what_it_got()) };
         let error = self.target.cudnn.faults.iter().find(|fault| names::parse(&wanted_name(fault)).is_some());
         let of_files = of_files.map(|finding| finding.with_evidence(error.and_then(Fault::as_windows_reports_it)));
+        let only_read = if of_files.is_none() { relative::judge(self) } else { None };
         let more = of_files
+            .map(|finding| finding.with_evidence(relative::evidence(self)))
             .into_iter()
             .chain(versions::driver_too_old(self))
             .chain(absent::environment_note(self))
-            .chain(relative::judge(self))
+            .chain(only_read)
             .chain(load::engines_turned_off(self));
         findings.extend(more.map(|finding| behind::prefer_good_copy(self, finding).affecting(&self.target.name)));
         findings
     }
 
     fn what_it_got(&self) -> Option<Finding> {
+        // Another copy may fill the gaps of the one that `--lib` names, and that says nothing good of it.
+        if let (Kind::Named, Some(named)) = (&self.target.kind, self.own())
+            && self.check.files.iter().any(|file| file.place != named.place)
+            && let Some(finding) = broken::of_install(self, named).or_else(|| mixed::of_install(self, named))
+        {
+            return Some(finding);
+        }
         let problem = versions::impostor(self)
             .or_else(|| broken::judge(self))
             .or_else(|| mixed::judge(self))

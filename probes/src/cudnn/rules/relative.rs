@@ -1,19 +1,14 @@
-//! Entries of the search path that depend on the current folder, which the doctor never follows.
+//! Search entries that depend on the current folder. The doctor reads what they lead to, and loads none of it.
 
 use std::path::{Path, PathBuf};
 
 use super::{Case, shadowed::CUDNN_SHADOWED};
 use crate::Finding;
 use crate::cudnn::Install;
-use crate::fix::{Change, Remedy};
+use crate::fix::Remedy;
+use crate::host::{file_name, folder_of};
+use crate::loader::library_path_entries;
 use crate::platform::LIBRARY_PATH_VARIABLE;
-
-fn described(entry: &Path) -> String {
-    match entry.as_os_str().is_empty() {
-        true => format!("{LIBRARY_PATH_VARIABLE} has an empty entry, which stands for the current folder"),
-        false => format!("{LIBRARY_PATH_VARIABLE} has the relative entry {}", entry.display()),
-    }
-}
 
 /// Why a copy that seems to be on the path does not count.
 pub(super) fn leading_to(case: &Case<'_>, install: &Install) -> Option<String> {
@@ -21,23 +16,50 @@ pub(super) fn leading_to(case: &Case<'_>, install: &Install) -> Option<String> {
     let in_home = |entry: &PathBuf| {
         entry.strip_prefix("~").is_ok_and(|rest| host.home().is_some_and(|home| home.join(rest) == install.folder))
     };
-    if std::env::split_paths(host.variable(LIBRARY_PATH_VARIABLE)?).any(|entry| in_home(&entry)) {
-        return Some(format!(
-            "{LIBRARY_PATH_VARIABLE} names it with a tilde that the shell did not expand. Write $HOME instead."
-        ));
-    }
-    let (entry, _) = case.cudnn.relative_entries.iter().find(|(_, place)| *place == install.place)?;
-    Some(format!("{}. That helps only a program that is started in this folder.", described(entry)))
+    library_path_entries(host).iter().any(in_home).then(|| {
+        format!("{LIBRARY_PATH_VARIABLE} names it with a tilde that the shell did not expand. Write $HOME instead.")
+    })
 }
 
-/// The copy that was checked is not the one that a program started here may get.
+/// The variable and its entry that lead from the current folder to a file.
+fn entry_for(case: &Case<'_>, file: &Path) -> Option<(&'static str, PathBuf)> {
+    let host = &case.supplier.programs.loader.host;
+    let place = |entry: &PathBuf| host.tidy(&host.in_current_folder(entry));
+    let in_library_path =
+        library_path_entries(host).into_iter().find(|entry| entry.is_relative() && place(entry) == folder_of(file));
+    let in_python_path = || {
+        host.all_entries("PYTHONPATH").into_iter().find(|entry| entry.is_relative() && file.starts_with(place(entry)))
+    };
+    in_library_path.map(|entry| (LIBRARY_PATH_VARIABLE, entry)).or_else(|| Some(("PYTHONPATH", in_python_path()?)))
+}
+
+/// How the current folder comes into it.
+pub(super) fn evidence(case: &Case<'_>) -> Option<String> {
+    let file = case.target.relative_file.as_ref()?;
+    Some(match entry_for(case, file) {
+        Some((variable, entry)) if entry.as_os_str().is_empty() => {
+            format!("{variable} has an empty entry, which stands for the current folder.")
+        }
+        Some((variable, entry)) => format!("{variable} has the relative entry {}.", entry.display()),
+        None => format!("A relative path leads from the current folder to {}.", file.display()),
+    })
+}
+
+/// Nothing is wrong with the files as far as reading shows, and no real load has confirmed it.
 pub(super) fn judge(case: &Case<'_>) -> Option<Finding> {
-    let checked = case.check.main_file().filter(|_| case.check.is_whole())?;
-    let (entry, place) = case.cudnn.relative_entries.iter().find(|(_, place)| *place != checked.place)?;
-    let remedy = Remedy::new(format!("Take that entry out of {LIBRARY_PATH_VARIABLE}."))
-        .change(Change::Remove(LIBRARY_PATH_VARIABLE, entry.clone()));
+    let file = case.target.relative_file.as_ref()?;
+    let folder = folder_of(file);
+    let remedy = match entry_for(case, file) {
+        Some((variable, entry)) => {
+            let place = case.supplier.programs.loader.host.in_current_folder(&entry);
+            Remedy::new(format!("If that is meant, name {} in {variable} by its full path.", place.display()))
+                .note(format!("Otherwise, take that entry out of {variable}."))
+        }
+        None => Remedy::new(format!("To have it loaded, check it with --lib {}.", folder.display())),
+    };
     let finding = CUDNN_SHADOWED
-        .warn(format!("a program that is started in this folder may get the cuDNN in {} instead", place.display()))
-        .because(format!("{}. The doctor loads nothing through it, so that copy is not checked.", described(entry)));
+        .warn(format!("{} gets {} only when it is started in this folder", case.target.who(), file_name(file)))
+        .with_evidence(evidence(case))
+        .because("The doctor loads nothing from the current folder, so cuDNN was read and not loaded.");
     Some(finding.remedy(remedy))
 }

@@ -53,6 +53,10 @@ pub(super) fn judge(case: &Case<'_>, problem: Option<Finding>) -> Option<Finding
         return problem;
     };
 
+    // The parts of the copy that `--lib` names were loaded by path, and failed by themselves.
+    if case.check.loaded.as_ref().is_some_and(|loaded| loaded.named_copy_failed) {
+        return problem;
+    }
     let from_home = |file: &&crate::cudnn::File| file.place == home.place;
     let is_same_build = other.version == home.version && other.cuda.zip(home.cuda).is_none_or(|(a, b)| a == b);
     let splits_parts = !is_same_build && case.check.files.iter().filter(from_home).any(|file| file.part.is_some());
@@ -95,8 +99,11 @@ pub(super) fn judge(case: &Case<'_>, problem: Option<Finding>) -> Option<Finding
             why(case, first)
         ))
         .because(format!("Its own is in {}.", home.folder.display()))
-        .with_evidence(result.or((!harms).then(|| "That copy loads, and is a release that it accepts.".to_owned())));
-    Some(finding.with_remedies(remedies(case, home, other, &strangers)))
+        .with_evidence(
+            result.or((!harms).then(|| format!("That copy loads, and {}.", case.target.needs.acceptance_in_words()))),
+        );
+    let for_severity = |remedy: Remedy| if harms || remedy.is_triable() { remedy } else { remedy.into_advice() };
+    Some(finding.with_remedies(remedies(case, home, other, &strangers).into_iter().map(for_severity)))
 }
 
 /// The files from outside `home` that the target gets, or that end one of its searches.
@@ -106,7 +113,7 @@ fn strangers(case: &Case<'_>, home: &Install) -> Vec<Candidate> {
         let modelled = process.objects.iter().find(|object| object.path == path).map(|object| object.rule().clone());
         let guessed =
             || if library_path.iter().any(|entry| entry == folder_of(path)) { Rule::LibraryPath } else { Rule::Cache };
-        Candidate { path: path.to_owned(), rule: modelled.unwrap_or_else(guessed), defect: None }
+        Candidate { path: path.to_owned(), rule: modelled.unwrap_or_else(guessed), defect: None, is_relative: false }
     };
     let is_lone = |path: &Path| names::parse(&file_name(path)).is_some_and(|name| name.renamed);
     let got = case
@@ -148,6 +155,7 @@ fn remedies(case: &Case<'_>, home: &Install, other: &Install, strangers: &[Candi
         path: entry.join(names::front(home.major)),
         rule: Rule::LibraryPath,
         defect: None,
+        is_relative: false,
     });
     let avoiding = case.supplier.avoiding_all(strangers.iter().cloned().chain(behind));
     let first = &strangers[0];
@@ -177,7 +185,7 @@ fn remedies(case: &Case<'_>, home: &Install, other: &Install, strangers: &[Candi
         }
         _ => Some(Supplier::putting_first(&home.folder)).filter(|_| yields_to_an_entry),
     };
-    let last_resort = avoiding.is_none().then(|| case.supplier.retiring(other));
+    let last_resort = avoiding.is_none().then(|| Supplier::retiring(other));
     [avoiding, direct, last_resort].into_iter().flatten().collect()
 }
 
@@ -186,7 +194,7 @@ fn whole_names(home: &Install) -> Remedy {
     let link = |file: &crate::cudnn::File| {
         let name = names::tried_for(file.part.as_ref()?, &home.release()).into_iter().next()?;
         Some(Action::Run {
-            words: words!["ln", "-sf", file_name(&file.path), home.folder.join(name)],
+            words: words!["ln", "-s", file_name(&file.path), home.folder.join(name)],
             root: !home.writable,
         })
     };

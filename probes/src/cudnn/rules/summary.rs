@@ -14,6 +14,7 @@ pub(super) fn line(cases: &[Case<'_>]) -> String {
         let how = match &case.check.loaded {
             Some(_) if case.target.cudnn.lacks_driver() => "loads, but for the part that links to the driver, from",
             Some(_) => "loads whole from",
+            None if case.target.relative_file.is_some() => "was read, and not loaded, from",
             None => "is mapped from",
         };
         Some(format!("{}{cuda} {how} {}", case.check.version()?, folder_of(&case.check.main_file()?.path).display()))

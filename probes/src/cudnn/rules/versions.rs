@@ -105,8 +105,9 @@ pub(super) fn impostor(case: &Case<'_>) -> Option<Finding> {
     }
     let release =
         file.version.clone().or(case.check.version().cloned()).or(file.major.map(|major| Version::new(&[major])))?;
-    let misnamed = install.files.iter().filter(|other| other.major != Some(wanted)).map(|other| other.path.clone());
-    let after_removal = |remedy: Remedy| remedy.after_removing(misnamed.clone().collect(), !install.writable);
+    let misnamed =
+        install.files.iter().filter(|other| other.major != Some(wanted)).map(|other| install.set_aside(other));
+    let after_removal = |remedy: Remedy| remedy.then_setting_aside(misnamed.clone());
     let finding = CUDNN_WRONG_MAJOR
         .fail(format!("{name} is really cuDNN {release}, linked or renamed to pass for {wanted}"))
         .because(format!(

@@ -123,8 +123,11 @@ pub(super) fn left_over(case: &Case<'_>, problem: Option<&Finding>) -> Option<Fi
         .because(format!("There is a whole {}.", better.description()))
         .with_evidence(too_shallow(case, better))
         .with_evidence(problem.map(|problem| format!("As a result, {}.", problem.summary)))
-        .with_evidence((!harms).then(|| "The older one loads, and is a release that it accepts.".to_owned()));
-    Some(finding.remedy(making_way(case, better)))
+        .with_evidence(
+            (!harms).then(|| format!("The older one loads, and {}.", case.target.needs.acceptance_in_words())),
+        );
+    let remedy = making_way(case, better);
+    Some(finding.remedy(if harms || remedy.is_triable() { remedy } else { remedy.into_advice() }))
 }
 
 /// Lets one copy win every search.

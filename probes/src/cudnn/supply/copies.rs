@@ -138,15 +138,7 @@ impl Supplier<'_> {
                 .concat(),
             );
         };
-        let overwrites_all = old.version.as_ref() == Some(&release.first(3));
-        let mut steps = system::cudnn_archive(
-            self.system,
-            &release,
-            build.cuda,
-            &old.folder,
-            !old.writable,
-            Some(old).filter(|_| !overwrites_all),
-        );
+        let mut steps = system::cudnn_archive(self.system, &release, build.cuda, &old.folder, !old.writable, Some(old));
         let is_indexed = self.cudnn.is_some_and(|cudnn| cudnn.configured.contains(&old.place));
         steps.extend(is_indexed.then(|| Action::Run { words: words!["ldconfig"], root: true }));
         Some(steps)
@@ -193,15 +185,12 @@ impl Supplier<'_> {
         }
     }
 
-    /// Removes a copy that is in the way, through its installer.
-    pub fn retiring(&self, install: &Install) -> Remedy {
-        let remedy = Remedy::new(format!("Remove {}, if nothing else needs it.", install.description()));
-        match (&install.owner, self.system.distribution.package_manager()) {
-            (Owner::Wheel(wheel, Some(pip)), _) if pip.target.is_none() && wheel.name.starts_with("nvidia-") => {
-                remedy.then(pip.uninstall(&[&wheel.name]))
-            }
-            (Owner::Package(name), Some(manager)) => remedy.then(Packages(manager).remove(&[name])),
-            _ => remedy,
-        }
+    /// Advice about a copy that is in the way. It has no command, since other programs may need that copy.
+    pub fn retiring(install: &Install) -> Remedy {
+        Remedy::new(format!(
+            "If nothing else needs it, remove {}, which is from {}.",
+            install.description(),
+            install.owner
+        ))
     }
 }

@@ -6,7 +6,7 @@ use super::paths::show;
 use super::{Supplier, system};
 use crate::fix::{Action, Remedy};
 use crate::host::{file_name, folder_of};
-use crate::loader::{Defect, Fault};
+use crate::loader::Fault;
 use crate::platform::{LIBRARY_PATH_VARIABLE, can_write};
 use crate::programs::{Source, requester, wanted_name};
 use crate::toolkit::catalog::{self, CudaLibrary};
@@ -53,17 +53,9 @@ impl Supplier<'_> {
         folders.find(|folder| self.source() != Source::OwnWheels || self.is_ours(folder))
     }
 
-    /// The files, or else the toolkit's folder, that may hold the missing libraries and that this user may not read.
-    pub fn closed_places(&self) -> Vec<&Path> {
-        let faults = self.cuda_libraries().into_iter().flat_map(|libraries| &libraries.faults);
-        let refused = faults.filter_map(|fault| fault.search()?.refused());
-        let files = distinct(refused.filter(|(_, defect)| **defect == Defect::Unreadable).map(|(file, _)| &*file.path));
-        let locked = self.cudnn.into_iter().flat_map(|cudnn| &cudnn.locked).map(|folder| &**folder);
-        if files.is_empty() {
-            locked.filter(|folder| folder.to_string_lossy().contains("cuda")).take(1).collect()
-        } else {
-            files
-        }
+    /// A toolkit's folder that may hold the missing libraries, and that this user cannot enter.
+    pub fn closed_toolkit(&self) -> Option<&Path> {
+        self.cudnn?.locked.iter().map(|folder| &**folder).find(|folder| folder.to_string_lossy().contains("cuda"))
     }
 
     /// Where those of the libraries are that are on the disk.

@@ -17,7 +17,7 @@ pub(super) fn show(folder: &Path) -> Action {
 
 /// Makes a system folder known to every program.
 pub(super) fn index(folder: &Path) -> [Action; 2] {
-    let list = Action::Write { file: "/etc/ld.so.conf.d/cudnn.conf".into(), lines: words![folder] };
+    let list = Action::AddLines { file: "/etc/ld.so.conf.d/cudnn.conf".into(), lines: words![folder] };
     [list, Action::Run { words: words!["ldconfig"], root: true }]
 }
 
@@ -33,8 +33,11 @@ impl Supplier<'_> {
         if cfg!(windows) && variable == LIBRARY_PATH_VARIABLE && !crate::cudnn::windows_layout::is_cudnns_own(entry) {
             return None;
         }
+        let is_named = variable == "LD_PRELOAD"
+            || self.programs.loader.host.search_path(variable).iter().any(|named| named == entry);
+        let which = if is_named { "" } else { "the entry that leads to " };
         Some(
-            Remedy::new(format!("Take {} out of {variable}.", entry.display()))
+            Remedy::new(format!("Take {which}{} out of {variable}.", entry.display()))
                 .change(Change::Remove(variable, entry.to_owned())),
         )
     }
@@ -74,7 +77,10 @@ impl Supplier<'_> {
         let for_now = start(format!("Add {} to {LIBRARY_PATH_VARIABLE}{others}.", folder.display()))
             .then([show(folder)])
             .then(libraries.clone());
-        let is_shared = matches!(install.owner, Owner::Nobody) && libraries.is_empty();
+        // Every program would load from there, root's too, so it must hold nothing else and be no user's own.
+        let is_personal = self.programs.loader.host.home().is_some_and(|home| install.folder.starts_with(home));
+        let is_shared =
+            matches!(install.owner, Owner::Nobody) && libraries.is_empty() && !install.shares_folder && !is_personal;
         let for_good = is_shared.then(|| Remedy {
             is_variant: true,
             ..start("Make it known to every program, for good.".to_owned()).then(index(folder))
@@ -85,7 +91,10 @@ impl Supplier<'_> {
     /// Adds the name without a major, for a target that asks for it.
     pub(super) fn unversioned_link(&self, folder: &Path, major: u32, root: bool) -> Option<Action> {
         let name = self.target.needs.front_name.as_deref().filter(|name| *name == "libcudnn.so")?;
-        Some(Action::Run { words: words!["ln", "-sfn", crate::cudnn::names::front(major), folder.join(name)], root })
+        let link = folder.join(name);
+        let is_taken =
+            self.programs.loader.host.link_target(&link).is_some() || self.programs.loader.host.exists(&link);
+        (!is_taken).then(|| Action::Run { words: words!["ln", "-s", crate::cudnn::names::front(major), link], root })
     }
 
     /// Puts back the links that a copy has lost.

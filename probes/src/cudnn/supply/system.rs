@@ -33,14 +33,14 @@ pub(super) fn cuda_libraries(system: &System, libraries: &[&CudaLibrary], cuda: 
 
 /// Installs libraries from their wheels into a system folder, where there are no packages of them.
 fn cuda_libraries_apart(libraries: &[&CudaLibrary], cuda: u32) -> Vec<Action> {
-    let top = PathBuf::from(format!("/opt/cuda-{cuda}-libraries"));
+    // pip replaces all of NVIDIA's wheels in the folder, so each such fix has a folder of its own.
+    let packages = distinct(libraries.iter().map(|library| library.package)).join("-");
+    let top = PathBuf::from(format!("/opt/cuda-{cuda}-{packages}"));
     let wheels = distinct(libraries.iter().map(|library| library.wheel_name(cuda).into()));
     let install = [words!["python3", "-m", "pip", "install", "--upgrade", "--target", top], wheels].concat();
     let folders = distinct(libraries.iter().map(|library| top.join(library.wheel_folder(cuda)).into()));
-    let list = Action::Write {
-        file: format!("/etc/ld.so.conf.d/cuda-{cuda}-{}.conf", libraries[0].package).into(),
-        lines: folders,
-    };
+    let list =
+        Action::AddLines { file: format!("/etc/ld.so.conf.d/cuda-{cuda}-{packages}.conf").into(), lines: folders };
     vec![Action::Run { words: install, root: true }, list, Action::Run { words: words!["ldconfig"], root: true }]
 }
 
@@ -55,17 +55,23 @@ pub(super) fn cudnn_package(system: &System, build: &Build, old: Option<&str>) -
     let repository =
         nvidia_repository(system).filter(|_| major >= 9 && build.cuda >= oldest_packaged_cuda(system).major())?;
     let name = format!("libcudnn{major}-cuda-{}", build.cuda);
-    let removal = old.filter(|old| *old != name).map(|old| Packages(manager).remove(&[old])).unwrap_or_default();
-    let install = match (&build.last, manager) {
-        (None, _) => Packages(manager).install(&[name]),
-        (Some(last), PackageManager::Apt) => {
-            let hold = Action::Run { words: words!["apt-mark", "hold", name], root: true };
-            [Packages(manager).install(&["--allow-downgrades", &format!("{name}={last}-1")]), vec![hold]].concat()
-        }
-        (Some(last), PackageManager::Zypper) => Packages(manager).install(&["--oldpackage", &format!("{name}={last}")]),
-        (Some(last), _) => Packages(manager).install(&[format!("{name}-{last}")]),
+    let wanted = match (&build.last, manager) {
+        (None, _) => vec![name.clone()],
+        (Some(last), PackageManager::Apt) => vec!["--allow-downgrades".to_owned(), format!("{name}={last}-1")],
+        (Some(last), PackageManager::Zypper) => vec!["--oldpackage".to_owned(), format!("{name}={last}")],
+        (Some(last), _) => vec![format!("{name}-{last}")],
     };
-    Some([repository, removal, install].concat())
+    let mut install = match old.filter(|old| *old != name) {
+        Some(old) => Packages(manager).replace(old, wanted),
+        None => Packages(manager).install(&wanted),
+    };
+    // After a failed install, the hold would keep the wrong release.
+    if build.last.is_some() && manager == PackageManager::Apt {
+        let hold = Action::Run { words: words!["apt-mark", "hold", name], root: true };
+        let last = install.pop();
+        install.push(Action::chain(last.into_iter().chain([hold])));
+    }
+    Some([repository, install].concat())
 }
 
 /// The file name and the address of one of NVIDIA's archives.
@@ -75,7 +81,8 @@ pub(super) fn archive_address(platform: &str, release: &Version, cuda: u32, endi
     (name, address)
 }
 
-/// Unpacks a release's libraries into a folder. The files of `old` are moved aside, not deleted.
+/// Unpacks a release's libraries into a folder. The files of `old` are moved aside, not deleted, and only
+/// once the new ones are whole on the disk.
 pub(super) fn cudnn_archive(
     system: &System,
     release: &Version,
@@ -87,37 +94,22 @@ pub(super) fn cudnn_archive(
     let platform =
         if system.processor == "aarch64" { "linux-sbsa".to_owned() } else { format!("linux-{}", system.processor) };
     let (name, address) = archive_address(&platform, release, cuda, "tar.xz");
-    let (download, aside) = (folder.join(&name), folder.join("replaced"));
-    let mut commands = vec![words!["curl", "-fL", "--create-dirs", "-o", download, address]];
+    let (download, staging) = (folder.join(name), folder.join("unpacked"));
+    // Beside an older copy, the name without a major may be another major's.
+    let members = old.map_or_else(|| "libcudnn*.so*".to_owned(), |old| format!("libcudnn*.so.{}*", old.major));
+    let move_all = |from: &Path, to: &Path| {
+        words!["find", from.join(""), "-maxdepth", "1", "-name", members, "-exec", "mv", "-t", to, "{}", "+"]
+    };
+    let unpack = words!["tar", "-xf", download, "-C", staging, "--no-same-owner", "--strip-components=2"];
+    let mut commands = vec![
+        words!["curl", "-fL", "--create-dirs", "-o", download, address],
+        words!["mkdir", "-p", staging],
+        [unpack, words!["--wildcards", format!("*/lib/{members}")]].concat(),
+    ];
     if let Some(old) = old {
-        let pattern = format!("libcudnn*.so.{}*", old.major);
-        commands.push(words!["mkdir", "-p", aside]);
-        commands.push(words![
-            "find",
-            folder.join(""),
-            "-maxdepth",
-            "1",
-            "-name",
-            pattern,
-            "-exec",
-            "mv",
-            "-t",
-            aside,
-            "{}",
-            "+"
-        ]);
+        let aside = folder.join(format!("replaced-cudnn-{}", old.release()));
+        commands.extend([words!["mkdir", "-p", aside], move_all(folder, &aside)]);
     }
-    commands.push(words![
-        "tar",
-        "-xf",
-        download,
-        "-C",
-        folder,
-        "--no-same-owner",
-        "--strip-components=2",
-        "--wildcards",
-        "*/lib/libcudnn*.so*"
-    ]);
-    commands.push(words!["rm", download]);
-    commands.into_iter().map(|words| Action::Run { words, root }).collect()
+    commands.extend([move_all(&staging, folder), words!["rm", download], words!["rmdir", staging]]);
+    vec![Action::chain(commands.into_iter().map(|words| Action::Run { words, root }))]
 }

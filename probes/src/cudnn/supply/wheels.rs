@@ -68,12 +68,12 @@ impl Supplier<'_> {
         // Every cuDNN wheel installs to one folder, so a second build needs a folder of its own.
         if others.any(depends_on_it) {
             let folder = self.programs.environment.as_ref()?.prefix.join(format!("cudnn{major}-cuda{}", build.cuda));
-            let apart = crate::fix::Pip { target: Some(folder.clone()), ..pip };
+            let apart = crate::fix::Pip { target: Some(folder.clone()), in_target: Vec::new(), ..pip };
             return Some([apart.install(&[requirement]), vec![show(&folder.join(names::wheel_folder()))]].concat());
         }
         let rivals: Vec<&str> =
             installed.clone().map(|wheel| wheel.distribution.name.as_str()).filter(|other| *other != name).collect();
-        let mut actions = if rivals.is_empty() { Vec::new() } else { pip.uninstall(&rivals) };
+
         let same = installed.clone().find(|wheel| wheel.distribution.name == name);
         let nvrtc = catalog::named("nvrtc")
             .filter(|_| self.target.framework().is_none() && same.is_none())
@@ -81,11 +81,15 @@ impl Supplier<'_> {
         let is_admitted = same
             .and_then(|wheel| crate::Version::leading(&wheel.distribution.version))
             .is_some_and(|release| build.admits(&release));
-        actions.extend(match same {
-            Some(wheel) if !wheel.altered.is_empty() || !rivals.is_empty() => pip.reinstall(&[requirement]),
-            _ if is_admitted => pip.install(&["--upgrade".to_owned(), requirement]),
-            _ => pip.install(&[requirement].into_iter().chain(nvrtc).collect::<Vec<_>>()),
-        });
+        let mut actions = match same {
+            Some(wheel) if !wheel.altered.is_empty() || !rivals.is_empty() => pip.reinstall(&[&requirement]),
+            _ if is_admitted => pip.install(&["--upgrade", &requirement]),
+            _ => pip.install(&[&requirement].into_iter().chain(&nvrtc).collect::<Vec<_>>()),
+        };
+        if !rivals.is_empty() {
+            // Removing a rival takes the shared files with it, so they are written once more.
+            actions = vec![Action::chain([actions, pip.uninstall(&rivals), pip.reinstall(&[requirement])].concat())];
+        }
         let folder = site.join(names::wheel_folder());
         actions.extend(self.unversioned_link(&folder, major, pip.root));
         actions.extend((self.source() == Source::Wheels).then(|| show(&folder)));

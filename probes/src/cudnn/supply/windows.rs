@@ -61,19 +61,22 @@ impl Supplier<'_> {
             let files: Vec<_> = optional.filter(|_| !is_same(old)).map(Path::to_owned).collect();
             let clearing = (!files.is_empty()).then_some(Action::Delete { files, root: !old.writable });
             let dlls = format!("*/{}/*.dll", below.join("/"));
-            let unzip = unzip(release, cuda, &old.folder, !old.writable, (below.len() + 1, Some(&dlls)));
-            return Some(clearing.into_iter().chain(unzip).collect());
+            return Some(vec![unzip(
+                release,
+                cuda,
+                &old.folder,
+                !old.writable,
+                (below.len() + 1, Some(&dlls)),
+                clearing,
+            )]);
         }
         let top = windows_layout::users_folder(&self.programs.loader.host)?;
         let top = top.join(format!("v{}-cuda{cuda}", release.first(3)));
         let dlls = below.iter().fold(top.clone(), |folder, name| folder.join(name));
-        let mut steps = unzip(release, cuda, &top, false, (1, None));
-        steps.extend(old.filter(|old| self.is_in_system_folder(old)).map(Self::deleting));
-        let outdone = old.map(|old| &old.folder).filter(|folder| windows_layout::is_cudnns_own(folder));
-        let entry = outdone.filter(|folder| self.cudnn.is_some_and(|cudnn| cudnn.library_path.contains(folder)));
-        steps.extend(entry.map(|entry| Action::Variable(Change::Remove("PATH", entry.clone()))));
-        steps.push(Action::Variable(Change::Prepend("PATH", dlls)));
-        Some(steps)
+        let unzip = unzip(release, cuda, &top, false, (1, None), None);
+        let in_system = old.filter(|old| self.is_in_system_folder(old)).map(Self::deleting);
+        // The old copy stays on PATH, where it serves if the download fails.
+        Some(vec![Action::chain([unzip].into_iter().chain(in_system)), Action::Variable(Change::Prepend("PATH", dlls))])
     }
 
     /// Naming the toolkit's parts keeps its installer from replacing the display driver too.
@@ -125,19 +128,23 @@ impl Supplier<'_> {
 }
 
 /// Downloads the zip and unpacks it, or the members that match a pattern, less so many of their leading folders.
+/// `clearing` makes room, once the download is known to be a whole zip.
 fn unzip(
     release: &Version,
     cuda: u32,
     folder: &Path,
     root: bool,
     (depth, members): (usize, Option<&str>),
-) -> Vec<Action> {
+    clearing: Option<Action>,
+) -> Action {
     let (name, address) = archive_address("windows-x86_64", release, cuda, "zip");
     let download = folder.join(name);
     // In Windows PowerShell, plain `curl` is another command.
     let fetch = words!["curl.exe", "-fL", "--create-dirs", "-o", download, address];
     let mut unpack = words!["tar.exe", "-xf", download, "-C", folder, "--strip-components", depth.to_string()];
     unpack.extend(members.map(Into::into));
-    let runs = [fetch, unpack].map(|words| Action::Run { words, root });
-    runs.into_iter().chain([Action::Delete { files: vec![download], root }]).collect()
+    let run = |words| Action::Run { words, root };
+    let clearing = clearing.map(|clearing| [run(words!["tar.exe", "-tf", download]), clearing]);
+    let rest = [run(unpack), Action::Delete { files: vec![download], root }];
+    Action::chain([run(fetch)].into_iter().chain(clearing.into_iter().flatten()).chain(rest))
 }

@@ -155,7 +155,9 @@ fn dkms_sources(host: &Host) -> Vec<(String, Version)> {
         Some((name.to_owned(), release.parse().ok().filter(|release: &Version| release.major() >= 100)?))
     };
     let folders = host.list(host.system_path("/usr/src"), |name| name.starts_with("nvidia"));
-    folders.into_iter().rev().filter_map(source).collect()
+    let mut sources: Vec<(String, Version)> = folders.into_iter().filter_map(source).collect();
+    sources.sort_by(|(_, a), (_, b)| b.cmp(a));
+    sources
 }
 
 fn driver_packages(dpkg_status: &str) -> Vec<(String, String)> {

@@ -4,7 +4,6 @@ use super::{KERNEL_LOG, restart};
 use crate::driver::linux::Access;
 use crate::driver::observed::Observed;
 use crate::driver::tables::nvml_error;
-use crate::fix::Remedy;
 use crate::wording::listed;
 use crate::worker::Ending;
 use crate::{Code, Finding, Signature};
@@ -54,16 +53,19 @@ pub fn unresponsive(seen: &Observed) -> Option<Finding> {
         UNRESPONSIVE.fail(format!("the driver {verb} when CUDA starts"))
     };
     let mishaps = [Some(mishap), seen.nvml.mishap().filter(|_| !seen.works())];
-    let other_cure = if hangs {
-        Remedy::new("If the machine is only slow to wake its GPUs, check again with a longer --timeout.")
-    } else {
-        super::absent::supply_libcuda(seen)
-    };
+    let mut remedy = restart(seen).note(KERNEL_LOG);
+    if hangs {
+        remedy.summary = format!(
+            "Idle GPUs can be slow to wake, so check again with a longer --timeout. If it still hangs: {}",
+            remedy.summary
+        );
+    }
+    let reinstall = (!hangs && !seen.works()).then(|| super::absent::supply_libcuda(seen));
     Some(
         finding
             .with_evidence(mishaps.into_iter().flatten().map(|mishap| format!("In a child process, {mishap}.")))
-            .remedy(restart(seen).note(KERNEL_LOG))
-            .with_remedies((!seen.works()).then_some(other_cure)),
+            .remedy(remedy)
+            .with_remedies(reinstall),
     )
 }
 

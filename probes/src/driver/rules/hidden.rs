@@ -152,7 +152,9 @@ pub fn other_order(seen: &Observed) -> Option<Finding> {
     let (number, got, listed) =
         seen.selection()?.chosen.into_iter().zip(&seen.cuda.reply.devices).find_map(|(number, got)| {
             let listed = seen.nvml.reply.devices.get(number).filter(|gpu| gpu.instances.is_none())?;
-            Some((number, got.name.as_ref()?, listed.name.as_ref()?)).filter(|(_, got, listed)| got != listed)
+            // The two libraries can name one GPU differently, as on a Jetson.
+            let is_another = seen.nvml.reply.devices.iter().any(|gpu| gpu.name == got.name) && got.name != listed.name;
+            is_another.then_some((number, got.name.as_ref()?, listed.name.as_ref()?))
         })?;
     let remedy = Remedy::new("If you meant the latter, number the GPUs as nvidia-smi does.")
         .change(Change::Set(DEVICE_ORDER, "PCI_BUS_ID".into()));

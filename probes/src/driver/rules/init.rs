@@ -93,7 +93,8 @@ fn missing_uvm(seen: &Observed) -> Finding {
 fn broken_uvm(seen: &Observed) -> Finding {
     let reload = Remedy::new("Close every program that uses CUDA, and reload nvidia_uvm.")
         .run_as_root(words!["rmmod", "nvidia_uvm"])
-        .run_as_root(words!["modprobe", "nvidia_uvm"]);
+        .run_as_root(words!["modprobe", "nvidia_uvm"])
+        .chained();
     let slept = if seen.disk.has_slept { "This machine has been suspended, which" } else { "A suspend" };
     INIT_FAILED
         .fail("the driver runs, and CUDA does not start")

@@ -80,7 +80,7 @@ fn cured(finding: Finding, seen: &Observed, libraries: &Version) -> Finding {
     let source = seen.disk.dkms.iter().find(|(_, release)| release == libraries);
     let rebuild = source.map(|(name, release)| {
         Remedy::new(format!("Build and install the module of release {release}, then reboot."))
-            .then(build::rebuild_with_dkms(seen, &format!("{name}/{release}")))
+            .then([build::rebuild_with_dkms(seen, &format!("{name}/{release}"))])
             .then(build::boot_image(seen))
             .needing(Need::Reboot)
     });

@@ -15,11 +15,12 @@ mod windows;
 
 use super::linux::Platform;
 use super::observed::Observed;
-use crate::fix::Remedy;
+use crate::fix::{Action, Remedy};
 use crate::report::Need;
 use crate::{Code, Finding};
 
-const KERNEL_LOG: &str = if cfg!(windows) {
+/// Where to read more about a fault of the driver.
+pub const KERNEL_LOG: &str = if cfg!(windows) {
     "Event Viewer shows the driver's own account of the fault, in the System log under nvlddmkm."
 } else {
     "`sudo dmesg | grep -i -e nvrm -e nvidia` shows the kernel's own account of the fault."
@@ -113,8 +114,9 @@ fn wherever_the_module_is(seen: &Observed, mut remedy: Remedy) -> Remedy {
     if seen.place.container.is_none() {
         return remedy;
     }
-    for action in std::mem::take(&mut remedy.actions) {
-        if let crate::fix::Action::Run { words, .. } = action {
+    let Action::Chain(steps) = Action::chain(std::mem::take(&mut remedy.actions)) else { return remedy };
+    for action in steps {
+        if let Action::Run { words, .. } = action {
             remedy.snippet.push(format!("sudo {}", crate::fix::Shell::Posix.command(&words)));
         }
     }

@@ -85,7 +85,7 @@ fn driver_name(seen: &Observed) -> String {
 
 fn reserved(seen: &Observed, card: &Card) -> Finding {
     let holder = card.holder.as_deref().unwrap_or_default();
-    let write = |file: String, line: &str| Action::Write { file: file.into(), lines: words![line] };
+    let write = |file: String, value: &str| Action::TellKernel { file: file.into(), value: value.to_owned() };
     let hand_over = Remedy::new(format!(
         "Stop any virtual machine that uses the card, and move it from {holder} to nvidia."
     ))
@@ -95,6 +95,7 @@ fn reserved(seen: &Observed, card: &Card) -> Finding {
     ])
     .run_as_root(words!["modprobe", "nvidia"])
     .then([write("/sys/bus/pci/drivers_probe".to_owned(), &card.address)])
+    .chained()
     .note(format!(
         "To keep it so, take the card's id out of {holder}'s options in /etc/modprobe.d or the kernel's command line."
     ));
@@ -132,10 +133,15 @@ fn unsuitable(seen: &Observed, card: &Card) -> Option<Finding> {
 fn nouveau(seen: &Observed, card: &Card) -> Option<Finding> {
     let holder = card.holder.as_deref().filter(|_| card.is_held_by(OPEN_SOURCE_MODULES))?;
     let lines = words!["blacklist nouveau", "options nouveau modeset=0", "blacklist nova_core"];
+    // Without a module to take its place, the screen would have no driver after the reboot.
+    let lacks_module = seen.disk.module_for(seen.running_kernel()).is_none() && !seen.disk.kernels.is_empty();
+    let build = if lacks_module { build::for_running_kernel(seen).actions } else { Vec::new() };
     let blacklist = Remedy::new("Blacklist nouveau, rebuild the boot image, then reboot.")
-        .then([Action::Write { file: "/etc/modprobe.d/blacklist-nouveau.conf".into(), lines }])
+        .then(build)
+        .then([Action::AddLines { file: "/etc/modprobe.d/blacklist-nouveau.conf".into(), lines }])
         .then(build::boot_image(seen))
         .needing(Need::Reboot);
+    let blacklist = if lacks_module { blacklist.chained() } else { blacklist };
     Some(
         NOUVEAU
             .fail(format!("the {} is held by {holder}, which has no CUDA", seen.card_name(card)))

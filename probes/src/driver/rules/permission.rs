@@ -56,12 +56,10 @@ pub fn devices_refused(seen: &Observed) -> Option<Finding> {
         )
         .note("To keep it so, remove NVreg_DeviceFileMode from /etc/modprobe.d, and any udev rule for these files.");
     let group_may = first.mode >> 3 & READ_WRITE == READ_WRITE && group != "root";
-    Some(
-        finding
-            .because(format!("The mode of {files} is {:03o}, with group {group}.", first.mode))
-            .with_remedies(group_may.then(|| join(seen, first.group, &group)))
-            .remedy(super::wherever_the_module_is(seen, open_to_all)),
-    )
+    // Where a group has the GPU, someone chose that, and the files are not at fault.
+    let remedy =
+        if group_may { join(seen, first.group, &group) } else { super::wherever_the_module_is(seen, open_to_all) };
+    Some(finding.because(format!("The mode of {files} is {:03o}, with group {group}.", first.mode)).remedy(remedy))
 }
 
 fn join(seen: &Observed, id: u32, group: &str) -> Remedy {
@@ -94,12 +92,7 @@ fn against_policy(seen: &Observed) -> Remedy {
     match seen.place.container {
         Some(_) => Remedy::new("Let containers use devices: run `setsebool -P container_use_devices 1` on the host.")
             .note("`--security-opt=label=disable` does it for one container, at the cost of its SELinux confinement."),
-        None => Remedy::new("Find the refusal in the system's log, and allow it in that policy.").run_as_root(words![
-            "journalctl",
-            "--boot",
-            "--no-pager",
-            "--grep",
-            "denied.*nvidia|DENIED.*nvidia"
-        ]),
+        None => Remedy::new("Find the refusal in the system's log, and allow it in that policy.")
+            .note("`sudo journalctl --boot --grep 'denied.*nvidia'` shows it."),
     }
 }

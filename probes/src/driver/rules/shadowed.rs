@@ -1,11 +1,11 @@
 //! Programs get another libcuda than the driver's own.
 
 use super::absent::supply_libcuda;
-use crate::driver::install;
+
 use crate::driver::library::LIBCUDA;
 use crate::driver::linux::{ConfigLine, Kind, Libcuda, Platform};
 use crate::driver::observed::Observed;
-use crate::fix::{Action, Change, Packages, Remedy};
+use crate::fix::{Action, Change, Remedy};
 use crate::host::file_name;
 use crate::loader::{Candidate, Rule};
 use crate::platform::LIBRARY_PATH_VARIABLE;
@@ -188,21 +188,20 @@ fn put_on_path(genuine: &Libcuda) -> Remedy {
 
 /// Mends the system itself, for every program and shell.
 fn for_good(seen: &Observed, taken: &Libcuda) -> Remedy {
-    let package = seen.system.distribution.package_manager().zip(taken.release()).filter(|_| taken.in_system_folder);
-    let remedy = match package {
-        Some((manager, release)) if taken.kind == Kind::Driver && is_foreign(seen, taken) => {
-            let remedy = Remedy::new("Remove that driver, which does not belong on this system.");
-            if seen.place.has_runfile_driver {
-                remedy.run_as_root(words!["nvidia-uninstall", "--silent"])
-            } else {
-                remedy.then(Packages(manager).remove(&[install::libcuda_package(seen, manager, release.major())]))
-            }
-        }
-        _ if taken.has_own_folder() && !seen.disk.taken_configured_by.is_empty() => {
-            Remedy::new(format!("Take {} off the system's library path.", taken.folder().display()))
-                .then(seen.disk.taken_configured_by.iter().map(ConfigLine::comment_out))
-        }
-        _ => Remedy::new(format!("Take {} out of the way.", taken.path.display())).then(set_aside(taken)),
+    let is_foreign_driver = taken.kind == Kind::Driver && taken.in_system_folder && is_foreign(seen, taken);
+    let remedy = if is_foreign_driver && seen.place.has_runfile_driver {
+        Remedy::new("Remove that driver, which does not belong on this system.")
+            .run_as_root(words!["nvidia-uninstall", "--silent"])
+    } else if is_foreign_driver {
+        // Removing its package would also remove the packages that depend on it, such as the toolkit.
+        Remedy::new(format!("Take {} out of the way.", taken.path.display()))
+            .then(set_aside(taken))
+            .note("An update of that driver brings the file back. Remove its packages if nothing else needs them.")
+    } else if taken.has_own_folder() && !seen.disk.taken_configured_by.is_empty() {
+        Remedy::new(format!("Take {} off the system's library path.", taken.folder().display()))
+            .then(seen.disk.taken_configured_by.iter().map(ConfigLine::comment_out))
+    } else {
+        Remedy::new(format!("Take {} out of the way.", taken.path.display())).then(set_aside(taken))
     };
     let is_indexed = taken.in_system_folder || !seen.disk.taken_configured_by.is_empty();
     let remedy = if is_indexed { remedy.run_as_root(words!["ldconfig"]) } else { remedy };
@@ -232,7 +231,7 @@ fn off_the_path(seen: &Observed, genuine: &Libcuda) -> Option<Finding> {
     let index = Remedy::new("Add the driver's folder to the system's library index.");
     let file = "/etc/ld.so.conf.d/00-nvidia-driver.conf".into();
     let index = index
-        .then((!genuine.in_system_folder).then(|| Action::Write { file, lines: words![folder] }))
+        .then((!genuine.in_system_folder).then(|| Action::AddLines { file, lines: words![folder] }))
         .run_as_root(words!["ldconfig"]);
     let wrap = Remedy::new(
         "Build the program with Nix's autoAddDriverRunpath, or add that folder in its shell's LD_LIBRARY_PATH.",

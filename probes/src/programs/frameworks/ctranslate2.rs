@@ -61,6 +61,10 @@ impl Framework for CTranslate2 {
         }
     }
 
+    fn ships_as_ptx(&self) -> bool {
+        true
+    }
+
     fn build_for(&self, _: &Installed, hardware: &Hardware) -> Option<Vec<String>> {
         let requirement = match hardware.newest_cuda() {
             11 => "ctranslate2==3.24.0",

@@ -82,6 +82,10 @@ impl Framework for Jax {
         "import jax; jax.devices()"
     }
 
+    fn cuda_for(&self, hardware: &Hardware) -> u32 {
+        hardware.usual_cuda()
+    }
+
     fn build_for(&self, installed: &Installed, hardware: &Hardware) -> Option<Vec<String>> {
         let has_cuda_13 = installed.release() >= Some(Version::new(&[0, 7, 1]));
         let cuda = Some(hardware.usual_cuda()).filter(|cuda| *cuda >= 12 && cfg!(unix))?;

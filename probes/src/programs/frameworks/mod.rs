@@ -71,6 +71,21 @@ pub trait Framework: Sync {
         false
     }
 
+    /// The CUDA major of the build that [`Self::build_for`] names.
+    fn cuda_for(&self, hardware: &Hardware) -> u32 {
+        hardware.newest_cuda()
+    }
+
+    /// Whether it is published with only PTX for recent GPUs, and is meant to run so.
+    fn ships_as_ptx(&self) -> bool {
+        false
+    }
+
+    /// Whether this release's PTX is known not to work on a GPU.
+    fn ptx_fails_on(&self, _installed: &Installed, _gpu: crate::driver::Capability) -> bool {
+        false
+    }
+
     /// Wheels that are built against it, and so must be replaced with it.
     fn companions(&self) -> &'static [&'static str] {
         &[]

@@ -89,6 +89,14 @@ impl Framework for OnnxRuntime {
         Some("import onnxruntime; onnxruntime.preload_dlls()")
     }
 
+    fn cuda_for(&self, hardware: &Hardware) -> u32 {
+        hardware.usual_cuda()
+    }
+
+    fn ships_as_ptx(&self) -> bool {
+        true
+    }
+
     fn build_for(&self, _: &Installed, hardware: &Hardware) -> Option<Vec<String>> {
         let requirement = match hardware.usual_cuda() {
             11 => "onnxruntime-gpu<1.19",

@@ -105,6 +105,11 @@ impl Framework for TensorFlow {
         cfg!(unix) || *python < Version::new(&[3, 11])
     }
 
+    /// Users report this for every release from 2.16 to 2.20.
+    fn ptx_fails_on(&self, installed: &Installed, gpu: crate::driver::Capability) -> bool {
+        gpu.major == 12 && installed.release().is_some_and(|release| release < Version::new(&[2, 21]))
+    }
+
     fn build_for(&self, installed: &Installed, hardware: &Hardware) -> Option<Vec<String>> {
         if cfg!(windows) {
             return hardware.runs_cuda(11).then(|| vec!["tensorflow==2.10.1".to_owned(), "numpy<2".to_owned()]);

@@ -149,8 +149,10 @@ impl Framework for Torch {
             Some(release.first(2)) >= first.parse().ok()
                 && last.is_none_or(|last| Some(release.first(2)) <= last.parse().ok())
         };
+        // The installed build must not meet the requirement, or pip would keep it.
+        let any_held = || format!("torch>={first}{}", last.map(|last| format!(",<={last}.99")).unwrap_or_default());
         let requirement =
-            installed.release().filter(held).map_or_else(|| "torch".to_owned(), |release| format!("torch=={release}"));
+            installed.release().filter(held).map_or_else(any_held, |release| format!("torch=={release}+{index}"));
         Some(vec![requirement, "--index-url".to_owned(), format!("https://download.pytorch.org/whl/{index}")])
     }
 }

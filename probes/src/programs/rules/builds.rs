@@ -1,9 +1,11 @@
 //! A framework that is the wrong build for this machine, and how to get the right one.
 
 use crate::cudnn::Hardware;
-use crate::fix::Remedy;
+use crate::fix::{Action, Remedy};
 use crate::programs::{Installed, Programs};
-use crate::{Code, Facts, Finding, Signature};
+use crate::python::Distribution;
+use crate::wording::distinct;
+use crate::{Code, Facts, Finding, Signature, Version};
 
 pub static FRAMEWORK_CPU_ONLY: Code = Code {
     id: "framework-cpu-only",
@@ -72,8 +74,15 @@ pub fn other_build(programs: &Programs, installed: &Installed, hardware: &Hardwa
     }
     let pip = environment.pip_for(installed.site())?;
     let mut arguments = framework.build_for(installed, hardware)?;
-    let companions = framework.companions().iter().filter(|name| environment.distribution(name).is_some());
-    arguments.splice(1..1, companions.clone().map(|name| (*name).to_owned()));
+    // Where the release is kept and only its build changes, the same goes for its companions.
+    let build = arguments[0].split_once('+').map(|(_, build)| build.to_owned());
+    let companion = |wheel: &Distribution| match build.as_ref().zip(Version::leading(&wheel.version)) {
+        Some((build, release)) => format!("{}=={release}+{build}", wheel.name),
+        None => wheel.name.clone(),
+    };
+    arguments
+        .splice(1..1, framework.companions().iter().filter_map(|name| environment.distribution(name)).map(companion));
+    let suffix = format!("-cu{}", framework.cuda_for(hardware));
 
     let others = programs.targets.iter().filter(|target| target.name != framework.name());
     let others_need =
@@ -87,11 +96,29 @@ pub fn other_build(programs: &Programs, installed: &Installed, hardware: &Hardwa
         SHARE_FILES.iter().any(|start| name.starts_with(start))
             && environment.distribution(name).is_some()
             && !others_need(name)
+            && !name.ends_with(&suffix)
     });
-    let plugins =
-        environment.distributions.iter().filter(|wheel| wheel.name.starts_with(&format!("{}-cuda", framework.name())));
+    let wanted = |name: &&str| arguments[0].split(['=', '<', '>', '[']).next() == Some(name);
+    let plugin_start = format!("{}-cuda", framework.name());
+    let plugins = environment.distributions.iter().filter(|wheel| wheel.name.starts_with(&plugin_start));
     let own = installed.wheels.iter().chain(plugins).map(|wheel| wheel.name.as_str());
-    let removed = crate::wording::distinct(own.chain(companions.copied()).chain(in_the_way));
-    let removal = if removed.is_empty() { Vec::new() } else { pip.uninstall(&removed) };
-    Some(remedy.then(removal).then(pip.install(&arguments)))
+    let mut removed = distinct(own.filter(|name| !wanted(name)).chain(in_the_way));
+    // pip downloads everything before it replaces anything, so a failed install changes nothing.
+    let mut install = pip.install(&arguments);
+    // Builds that differ only by their index look alike to pip.
+    if installed.wheels.iter().any(|wheel| wheel.name == arguments[0]) {
+        install = vec![Action::chain([pip.reinstall(&arguments), install].concat())];
+    }
+    if removed.is_empty() {
+        return Some(remedy.then(install));
+    }
+    // The old wheels share files with the new ones. Both go, and the new ones come back from pip's cache.
+    let for_this_cuda = |name: &str| Some(format!("{}{suffix}", name.rsplit_once("-cu")?.0));
+    let successors: Vec<String> =
+        removed.iter().filter(|name| name.starts_with("nvidia-")).filter_map(|name| for_this_cuda(name)).collect();
+    if installed.wheels.iter().any(|wheel| !wanted(&wheel.name.as_str())) {
+        removed.extend(framework.wheels().iter().filter(|name| wanted(name)));
+    }
+    let removal = pip.uninstall(&distinct(removed.into_iter().chain(successors.iter().map(String::as_str))));
+    Some(remedy.then(install.clone()).then(removal).then(install).chained())
 }

@@ -15,7 +15,7 @@ pub static PACKAGE_CONFLICT: Code = Code {
         nvidia-cudnn-cu13, or onnxruntime and onnxruntime-gpu. pip installs both without a word, and the \
         later one overwrites the earlier. `pip list` and `pip check` still show a sound environment.\n\n\
         It is a warning while the files of the package that you need are the ones on disk.",
-    cure: "Remove both, then install the one you need. Removing only the other also deletes the shared \
+    cure: "Remove the other one, then reinstall the one you need, since the removal also deletes the shared \
         files. Frameworks that need different ones must move to one CUDA major, or to separate environments.",
     signatures: &[
         Signature::new(4, &["not in available provider names", "CUDAExecutionProvider"]),
@@ -45,7 +45,7 @@ pub(super) fn judge(programs: &Programs, facts: &Facts<'_>) -> Vec<Finding> {
             .collect();
         let pip = programs.environment.as_ref().and_then(|environment| environment.pip_for(&wheel.distribution.site));
         match (rivals.as_slice(), pip) {
-            ([_], Some(pip)) => findings.extend(altered(programs, wheel, &pip)),
+            ([_], Some(_)) => findings.extend(altered(programs, wheel)),
             ([first, ..], Some(pip)) if first.distribution == wheel.distribution => {
                 findings.push(conflict(programs, facts, &rivals, &pip))
             }
@@ -82,14 +82,14 @@ fn users<'a>(programs: &'a Programs, wheels: &[&Wheel]) -> Vec<&'a Target> {
     programs.targets.iter().filter(|target| wheels.iter().any(|wheel| uses(target, wheel))).collect()
 }
 
-fn altered(programs: &Programs, wheel: &Wheel, pip: &Pip) -> Option<Finding> {
+fn altered(programs: &Programs, wheel: &Wheel) -> Option<Finding> {
     let (users, (file, size)) = (users(programs, &[wheel]), wheel.altered.first()?);
     let state = size.map_or_else(|| "is gone".to_owned(), |size| format!("has {size} bytes instead of {}", file.size));
     let name = &wheel.distribution.name;
     let finding = PACKAGE_ALTERED
         .warn(format!("{name} has {} that it did not install that way", counted(wheel.altered.len(), "file")))
         .because(format!("{} {state}.", file.path.display()))
-        .remedy(Remedy::new(format!("Reinstall {name}.")).then(pip.reinstall(&[wheel.distribution.pinned()])));
+        .remedy(Remedy::new(format!("Unless you changed it on purpose, reinstall {name} with --force-reinstall.")));
     (!users.is_empty()).then(|| users.iter().fold(finding, |finding, target| finding.affecting(&target.name)))
 }
 
@@ -121,15 +121,18 @@ fn conflict(programs: &Programs, facts: &Facts<'_>, rivals: &[&Wheel], pip: &Pip
             .collect(),
     );
 
+    let unwanted: Vec<&str> = names.iter().copied().filter(|other| other != name).collect();
+    // The first install proves that the wheel can be had. The removal takes the shared files, so a second follows.
+    let reinstall = pip.reinstall(&wanted.distribution.origin());
     let mut remedy =
-        Remedy::new(format!("Remove {}, then install only {name}.", listed(&names))).then(pip.uninstall(&names));
+        Remedy::new(format!("Remove {}, and reinstall {name}.", listed(&unwanted))).then(reinstall.clone());
     for (target, installed) in misfits.iter().filter_map(|target| Some((target, target.framework()?))) {
         let cuda = wanted.distribution.cuda_suffix().unwrap_or_default();
         let moved = super::other_build(programs, installed, &hardware.with_cuda(cuda));
         remedy.summary += &format!(" Move {} to CUDA {cuda} too, or to an environment of its own.", target.name);
         remedy = remedy.then(moved.into_iter().flat_map(|moved| moved.actions));
     }
-    remedy = remedy.then(pip.reinstall(&[wanted.distribution.pinned()]));
+    remedy = remedy.then(pip.uninstall(&unwanted)).then(reinstall).chained();
     if wanted.distribution.cuda_suffix().is_none() {
         remedy = remedy
             .note("A package that depends on the removed one can bring it back when you upgrade; then do this again.");
@@ -153,6 +156,7 @@ fn conflict(programs: &Programs, facts: &Facts<'_>, rivals: &[&Wheel], pip: &Pip
             .warn(format!("{} install the same files", listed(&names)))
             .because("It does no harm now, but upgrading or removing either one will break the other."),
     };
+    let remedy = if finding.fails() { remedy } else { remedy.into_advice() };
     let mut finding = users.iter().fold(finding, |finding, target| finding.affecting(&target.name)).remedy(remedy);
     // Only the right cuDNN wheel also puts right what was found wrong with cuDNN.
     finding.explains_symptoms = name.starts_with("nvidia-cudnn");

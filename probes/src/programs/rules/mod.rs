@@ -3,6 +3,7 @@
 mod builds;
 mod conflicts;
 mod dependencies;
+mod environment;
 mod start;
 mod windows;
 
@@ -14,6 +15,7 @@ pub use builds::other_build;
 pub use dependencies::{DEPENDENCY_MISSING, dependency_finding};
 
 pub(super) const CODES: &[&Code] = &[
+    &environment::ENVIRONMENT_BROKEN,
     &builds::FRAMEWORK_CPU_ONLY,
     &conflicts::PACKAGE_CONFLICT,
     &conflicts::PACKAGE_ALTERED,
@@ -25,6 +27,7 @@ pub(super) const CODES: &[&Code] = &[
 
 pub(super) fn judge(programs: &Programs, facts: &Facts<'_>) -> Outcome {
     let mut findings = conflicts::judge(programs, facts);
+    findings.extend(programs.broken_environment.iter().map(|(prefix, breakage)| environment::broken(prefix, breakage)));
     findings.extend(
         programs.cpu_builds.iter().map(|(installed, fails)| builds::cpu_only(programs, facts, installed, *fails)),
     );

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::fix::{Remedy, python_lines};
+use crate::fix::{Remedy, Shell, python_lines};
 use crate::programs::{Kind, Programs, Target};
 use crate::wording::listed;
 use crate::{Code, Facts, Finding};
@@ -61,12 +61,7 @@ pub(super) fn import_failure(programs: &Programs, facts: &Facts<'_>) -> Option<F
     }
     let code = format!("import {}", facts.options().imports.join(", "));
     let python = programs.environment.as_ref()?.interpreter.as_ref()?;
-    let remedy = Remedy::new("Run the import yourself, and mend what its traceback names.").run(crate::words![
-        python,
-        "-X",
-        "faulthandler",
-        "-c",
-        code
-    ]);
+    let command = Shell::Posix.command(&crate::words![python, "-X", "faulthandler", "-c", code]);
+    let remedy = Remedy::new("Fix what the import's traceback names.").note(format!("`{command}` shows it."));
     Some(IMPORT_FAILED.fail(format!("{code} fails")).affecting(&code).because(error).remedy(remedy))
 }

@@ -44,7 +44,7 @@ pub(super) fn old_runtime(programs: &Programs, target: &Target) -> Option<Findin
         .about(old.file.display())
         .because(format!("It gets {}.", old.file.display()))
         .because("Most such programs crash, or fail with error 1114 (a DLL initialization routine failed).");
-    Some(finding.affecting(&target.name).remedy(new_runtime(programs, Some(&old.file))))
+    Some(finding.affecting(&target.name).remedy(new_runtime(programs, Some(&old.file)).into_advice()))
 }
 
 /// `old` is the runtime's file that the program gets now.
@@ -59,6 +59,7 @@ fn new_runtime(programs: &Programs, old: Option<&Path>) -> Remedy {
     Remedy::new(format!("Install Microsoft's current Visual C++ runtime{}.", more.unwrap_or_default()))
         .then([winget("Microsoft.VCRedist.2015+.x64", &["--force"])])
         .then(hiding.map(|file| Action::Delete { files: vec![file.to_owned()], root: true }))
+        .chained()
         .note("Without winget, run https://aka.ms/vs/17/release/vc_redist.x64.exe.")
 }
 

@@ -1,0 +1,34 @@
+//! A pass is about the copy that `--lib` names.
+
+use super::archive;
+use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10};
+
+const NAMED: &str = "/srv/new";
+
+#[test]
+fn another_copys_parts_do_not_stand_in_for_its_own() {
+    let part = format!("{NAMED}/libcudnn_ops.so.9.10.2");
+    let check = |damage: &dyn Fn(&crate::stage::Machine)| {
+        let machine = archive();
+        machine.cudnn(CUDNN_9_10, NAMED);
+        damage(&machine);
+        machine.check(&["--lib", "@/srv/new"])
+    };
+    check(&|_| {}).passes_quietly();
+    check(&|machine| machine.write(&part, "cut short")).fails_with("cudnn-damaged");
+    check(&|machine| machine.copy(&CUDNN_9_1.file("libcudnn_ops", &[]), &part)).fails_with("cudnn-mixed");
+    let crashes = CUDNN_9_10.file("libcudnn_ops", &["-DAT_LOAD=raise(SIGSEGV)"]);
+    let finding = check(&|machine| machine.copy(&crashes, &part)).fails_with("cudnn-load-failed");
+    assert_eq!(finding.summary, "loading /srv/new/libcudnn_ops.so.9 crashed with SIGSEGV");
+    let lacking = check(&|machine| {
+        [".10.2", ""].iter().for_each(|end| machine.remove(&format!("{NAMED}/libcudnn_ops.so.9{end}")))
+    });
+    lacking.fails_with("cudnn-incomplete");
+}
+
+#[test]
+fn a_part_that_cudnn_would_not_load_gets_no_verdict() {
+    let machine = archive();
+    machine.write("/opt/cudnn/lib/libcudnn_ops.so.9.1.0", "left over");
+    assert_eq!(machine.check(&["--lib", "@/opt/cudnn/lib/libcudnn_ops.so.9.1.0"]).status, 2);
+}
