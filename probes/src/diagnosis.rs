@@ -24,7 +24,7 @@ impl Diagnosis {
 
 /// Checks the machine. The executable must begin with [`crate::worker::serve_if_asked`].
 pub fn diagnose(registry: &Registry, options: Options, host: Host, on_wait: OnWait<'_>) -> Diagnosis {
-    let shell = options.shell.unwrap_or_else(|| Shell::of_user(&host));
+    let shell = options.shell.unwrap_or_else(Shell::of_user);
     let examination = Examination::run(registry, options, host.clone(), on_wait);
     let plan = Plan::make(&examination, shell, on_wait);
     let facts = examination.facts();

@@ -6,6 +6,7 @@
 #![deny(missing_docs)]
 
 mod beside;
+mod calling_shell;
 mod causes;
 mod context;
 mod diagnosis;
@@ -21,6 +22,7 @@ mod version;
 pub mod clock;
 pub mod fix;
 pub mod host;
+pub mod known_error;
 pub mod loader;
 pub mod memory;
 pub mod platform;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::Change;
-use crate::{Host, platform};
+use crate::calling_shell::calling_shell;
 
 /// A shell's syntax.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl FromStr for Shell {
 
     fn from_str(name: &str) -> Result<Self, String> {
         match name.to_ascii_lowercase().trim_start_matches('-').trim_end_matches(".exe") {
-            "posix" | "sh" | "bash" | "zsh" | "ksh" | "dash" | "ash" => Ok(Self::Posix),
+            "posix" | "sh" | "bash" | "zsh" | "ksh" | "ksh93" | "mksh" | "dash" | "ash" => Ok(Self::Posix),
             "fish" => Ok(Self::Fish),
             "powershell" | "pwsh" => Ok(Self::PowerShell),
             "cmd" => Ok(Self::Cmd),
@@ -82,17 +82,13 @@ fn pieces(word: &OsStr) -> Vec<Piece> {
 }
 
 impl Shell {
-    /// The shell that started the doctor, else the user's login shell.
-    pub fn of_user(host: &Host) -> Self {
-        let login = || Some(crate::host::file_name(&host.path_variable("SHELL")?));
-        // Git Bash keeps `PATH` in a form of its own, so on Windows only Windows's shells are written for.
-        let known = |name: String| name.parse().ok().filter(|shell: &Self| cfg!(unix) || shell.is_of_windows());
-        let usual = if cfg!(windows) { Self::PowerShell } else { Self::Posix };
-        platform::parent_program(host).and_then(known).or_else(|| login().and_then(known)).unwrap_or(usual)
-    }
-
-    pub(super) fn is_of_windows(self) -> bool {
-        matches!(self, Self::PowerShell | Self::Cmd)
+    /// The shell that started the doctor, else the system's usual one.
+    pub fn of_user() -> Self {
+        match calling_shell() {
+            // Git Bash keeps `PATH` in a form of its own, so on Windows only Windows's shells are written for.
+            Some(Self::Posix | Self::Fish) | None if cfg!(windows) => Self::PowerShell,
+            shell => shell.unwrap_or(Self::Posix),
+        }
     }
 
     /// One word, quoted if it has to be.

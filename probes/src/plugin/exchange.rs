@@ -8,10 +8,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::POLL;
+use crate::known_error::{describe_exception, known_error};
 use crate::{Host, platform, worker};
 
 const OUTPUT_LIMIT: usize = 1 << 20;
-const LAST_WORDS_LIMIT: usize = 300;
+const LAST_WORDS_LIMIT: usize = 4096;
 /// How long the pipes may stay open after the plugin has ended.
 const DRAINING: Duration = Duration::from_secs(1);
 
@@ -59,18 +60,29 @@ fn in_background<Pipe: Send + 'static, T: Send + 'static>(
     Ok(result)
 }
 
-/// The last line of any amount of text, which is where a traceback gives its reason.
+/// The end of any amount of text, which is where a traceback gives its reason.
 fn last_words(mut pipe: impl Read) -> String {
     let (mut tail, mut buffer) = (Vec::new(), [0; 8192]);
     while let Ok(read @ 1..) = pipe.read(&mut buffer) {
         tail.extend(&buffer[..read]);
         tail.drain(..tail.len().saturating_sub(LAST_WORDS_LIMIT));
     }
-    String::from_utf8_lossy(&tail).trim().lines().last().unwrap_or_default().to_owned()
+    String::from_utf8_lossy(&tail).into_owned()
 }
 
 fn failure(status: ExitStatus, last_words: &str) -> String {
     let exited = || format!("exited with status {}", status.code().unwrap_or(-1));
     let ending = platform::crash_name(status).map_or_else(exited, |crash| format!("crashed with {crash}"));
-    if last_words.is_empty() { ending } else { format!("{ending}: {last_words}") }
+    let reason = match exception_type(last_words) {
+        Some(type_name) => Some(describe_exception(type_name, last_words)),
+        None => known_error(last_words),
+    };
+    reason.map_or(ending.clone(), |reason| format!("{ending}: {reason}"))
+}
+
+/// The `KeyError` of a traceback that ends in `KeyError: 'name'`.
+fn exception_type(last_words: &str) -> Option<&str> {
+    let name = last_words.trim().lines().last()?.split(':').next()?;
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphabetic());
+    (is_word && (name.ends_with("Error") || name.ends_with("Exception"))).then_some(name)
 }

@@ -44,18 +44,24 @@ impl Reply {
             Some(b'[') => serde_json::from_slice(output).map(alone),
             Some(_) => serde_json::from_slice(output),
         };
-        let reply = parsed.map_err(|error| format!("did not print findings as JSON: {error}"))?;
+        let reply = parsed.map_err(|error| complaint(&error))?;
         let is_code =
             |code: &String| !code.is_empty() && code.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        let wrong = reply.codes().find(|code| !is_code(code));
-        wrong.map_or(Ok(reply), |code| {
-            Err(format!("gave {code:?} as a code, which may hold only letters, digits and -_."))
-        })
+        if !reply.codes().all(|code| is_code(&code)) {
+            return Err("gave a code that is not made of letters, digits and -_.".to_owned());
+        }
+        Ok(reply)
     }
 
     pub fn codes(&self) -> impl Iterator<Item = String> {
         self.findings.iter().map(|finding| &finding.code).chain(&self.codes).cloned()
     }
+}
+
+/// The parser's own message can quote the output, so only the place is given.
+fn complaint(error: &serde_json::Error) -> String {
+    let fault = if error.is_data() { "a field is missing or has a wrong value" } else { "the syntax is wrong" };
+    format!("did not print findings as JSON: {fault} at line {} column {}", error.line(), error.column())
 }
 
 impl RaisedFinding {

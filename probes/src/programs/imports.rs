@@ -8,6 +8,7 @@ use super::python_targets::{GpuBuild, finish};
 use super::{Kind, Needs, Programs, Replay, Source, Target, frameworks};
 use crate::cudnn::{LoadRun, names, parts};
 use crate::host::file_name;
+use crate::known_error::describe_exception;
 use crate::loader::DllSearch;
 use crate::python::Environment;
 use crate::worker::WirePath;
@@ -21,19 +22,23 @@ pub(super) fn add(context: &Context, programs: &mut Programs, environment: &Envi
         return programs.add(Err(format!("{} has no Python", environment.prefix.display())));
     };
     let raised = run.events.iter().find_map(|event| match event {
-        Event::Raised { message, no_such_module } => Some((message.clone(), *no_such_module)),
+        Event::Raised { message, no_such_module } => Some((message, *no_such_module)),
         _ => None,
     });
-    if let Some(why) = raised
-        .clone()
-        .filter(|(_, absent)| *absent)
-        .map(|(message, _)| message)
-        .or(run.mishap().filter(|_| run.is_inconclusive()))
-    {
+    let obstacle = match (raised, &run.last_step) {
+        (Some((_, true)), Some(step)) => Some(format!("`{}` finds no such module", step.call)),
+        _ if run.is_inconclusive() => run.mishap(),
+        _ => None,
+    };
+    if let Some(why) = obstacle {
         return programs.add(Err(format!("{name} cannot be run in {}: {why}", environment.prefix.display())));
     }
     let in_python = run.last_step.as_ref().is_some_and(|step| !step.call.starts_with("cudnn"));
-    programs.import_error = raised.map(|(message, _)| message).or(run.mishap().filter(|_| in_python));
+    programs.import_error = match raised.and_then(|(exception, _)| exception.split_once(": ")) {
+        Some((type_name, message)) => Some(describe_exception(type_name, message)),
+        None if in_python => run.mishap(),
+        None => None,
+    };
 
     let mut replay = Replay::start(&programs.loader, environment);
     if cfg!(windows) {

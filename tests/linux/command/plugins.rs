@@ -31,12 +31,15 @@ fn a_broken_plugin_gives_no_verdict_and_the_others_still_report() {
     let machine = raising(json!([finding("slow-disk", "warn", "the disk is slow")]));
     let cases = [
         ("kill -SEGV $$", "crashed with SIGSEGV"),
-        ("echo []; echo trace >&2; echo KeyError >&2; exit 3", "exited with status 3: KeyError"),
+        ("echo []; echo trace >&2; echo KeyError: s3cr3t >&2; exit 3", "exited with status 3: KeyError"),
+        ("echo s3cr3t >&2; exit 4", "exited with status 4"),
+        ("echo s3cr3t: GPU is lost, s3cr3t >&2; exit 5", "exited with status 5: GPU is lost"),
         ("true", "printed nothing"),
-        ("echo all good", "did not print findings as JSON"),
-        (r#"echo '{"finding": []}'"#, "missing field `findings`"),
-        (r#"echo '[{"code": "a", "severity": "bad", "summary": "s"}]'"#, "unknown variant `bad`"),
-        (r#"echo '[{"code": "a b", "severity": "fail", "summary": "s"}]'"#, "\"a b\" as a code"),
+        ("echo s3cr3t", "did not print findings as JSON: the syntax is wrong at line 1 column 1"),
+        (r#"echo '"s3cr3t"'"#, "a field is missing or has a wrong value"),
+        (r#"echo '{"finding": []}'"#, "a field is missing or has a wrong value at line 1 column 15"),
+        (r#"echo '[{"code": "a", "severity": "s3cr3t", "summary": "s"}]'"#, "a wrong value at line 1 column 35"),
+        (r#"echo '[{"code": "a s3cr3t", "severity": "fail", "summary": "s"}]'"#, "a code that is not made of letters"),
         ("exec /usr/bin/yes", "more than 1 MiB"),
         ("exec /usr/bin/yes >&2", "did not finish in 2 s"),
     ];
@@ -45,6 +48,7 @@ fn a_broken_plugin_gives_no_verdict_and_the_others_still_report() {
         let answer = machine.check(&[&["--timeout", "2", "--plugin", "@/opt/broken"], &PLUGIN_ALONE[..]].concat());
         assert_eq!((answer.status, answer.report().verdict), (2, Verdict::Error), "{script}");
         assert!(answer.probe("broken").summary.contains(told), "{script}: {}", answer.probe("broken").summary);
+        assert!(!answer.stdout.contains("s3cr3t"), "{script}");
         assert_eq!(answer.probe("storage").status, Status::Warn);
     }
 }
