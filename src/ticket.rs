@@ -9,7 +9,7 @@ use crate::arguments::{Check, Rendering};
 use crate::error::Result;
 use crate::formats::{self, markdown, phrases};
 use crate::redaction::{Audience, Redactor};
-use crate::{check, output, saved};
+use crate::{check, input, output, saved};
 
 pub fn report(registry: &Registry, check: &Check, destination: Option<&Path>) -> Result<()> {
     let report = Redactor::here(registry, Audience::Public).report(&check::judged(registry, check, true)?);
@@ -40,6 +40,6 @@ fn write_under_a_free_name(page: &str) -> Result<PathBuf> {
 }
 
 pub fn show(registry: &Registry, file: &Path, rendering: &Rendering) -> Result<()> {
-    let report = saved::read(file)?;
+    let report = saved::read(file).map_err(|refusal| input::unreadable(file, refusal))?;
     formats::write(registry, rendering, |audience| Redactor::elsewhere(registry, audience).report(&report))
 }

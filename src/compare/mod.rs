@@ -8,14 +8,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use cudnn_doctor_probes::report::{Report, Verdict};
+use cudnn_doctor_probes::wording::listed;
 use cudnn_doctor_probes::{Host, Registry};
 use serde::Serialize;
 
 use crate::arguments::{Color, Notation};
 use crate::error::{Error, NO_VERDICT, Result};
 use crate::redaction::{Audience, Redactor, visible};
+use crate::saved::{self, Refusal};
 use crate::terminal::Style;
-use crate::{formats, output, saved};
+use crate::{formats, input, output};
 pub use render::render;
 use state::{Aspect, Relevance, State};
 
@@ -55,21 +57,31 @@ impl Comparison {
 
 /// Returns the exit status: as with `diff`, 1 says that they differ.
 pub fn compare(registry: &Registry, places: &[PathBuf], notation: Notation, color: Color) -> Result<u8> {
-    let files: Vec<PathBuf> = places.iter().flat_map(|place| reports_in(place)).collect();
-    if files.len() < 2 {
-        return Err(Error::Usage(format!("compare needs two reports or more, and got {}", files.len())));
-    }
     let redactor = Redactor::elsewhere(registry, Audience::Public);
-    let (mut machines, mut unreadable) = (Vec::new(), Vec::new());
-    for file in &files {
+    let files: Vec<(PathBuf, Expected)> = places.iter().flat_map(|place| files_in(place)).collect();
+    let (mut machines, mut unreadable, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, expected) in &files {
+        if *expected == Expected::NoFile {
+            skipped.push(file.display());
+            continue;
+        }
         match saved::read(file) {
             Ok(report) => machines.push(Machine::new(file, redactor.report(&report))),
+            Err(Refusal::NoReport | Refusal::TooLarge) if *expected == Expected::Anything => {
+                skipped.push(file.display())
+            }
             // One node that wrote nothing must not hide what the others say.
-            Err(error) => {
-                output::remark(&format!("error: {error}"));
+            Err(refusal) => {
+                output::remark(&format!("error: {}", input::unreadable(file, refusal)));
                 unreadable.push(visible(&file.display().to_string()));
             }
         }
+    }
+    if !skipped.is_empty() {
+        output::remark(&format!("Skipped, since no report was found there: {}", listed(&skipped)));
+    }
+    if machines.len() + unreadable.len() < 2 {
+        return Err(Error::Usage(format!("compare needs two reports or more, and got {}", machines.len())));
     }
     if machines.len() < 2 {
         return Ok(NO_VERDICT);
@@ -82,15 +94,29 @@ pub fn compare(registry: &Registry, places: &[PathBuf], notation: Notation, colo
     Ok(if comparison.unreadable.is_empty() { u8::from(comparison.groups.len() > 1) } else { NO_VERDICT })
 }
 
-fn reports_in(place: &Path) -> Vec<PathBuf> {
-    let is_report = |name: &str| name.ends_with(".json") || name.ends_with(".md");
+/// What a path should hold, which decides whether it is an error to find no report there.
+#[derive(Clone, Copy, PartialEq)]
+enum Expected {
+    Report,
+    /// Such as a job's log, kept beside the reports.
+    Anything,
+    /// A folder or a pipe inside a folder. A pipe is read only when it is named, since nobody may be writing to it.
+    NoFile,
+}
+
+fn files_in(place: &Path) -> Vec<(PathBuf, Expected)> {
     let host = Host::current();
-    if !host.is_folder(place) {
-        return vec![place.to_owned()];
+    let entries = if host.is_folder(place) { host.list(place, |_| true) } else { Vec::new() };
+    // A folder that is empty or closed stands for itself, so that the error names it.
+    if entries.is_empty() {
+        return vec![(place.to_owned(), Expected::Report)];
     }
-    // A pipe is read only when it is named, since nobody may be writing to it.
-    let is_pipe_or_folder = |path: &PathBuf| host.metadata(path).is_ok_and(|found| !found.is_file());
-    host.list(place, is_report).into_iter().filter(|path| !is_pipe_or_folder(path)).collect()
+    let expected = |path: &Path| match path.extension() {
+        _ if host.metadata(path).is_ok_and(|found| !found.is_file()) => Expected::NoFile,
+        Some(ending) if ending.eq_ignore_ascii_case("json") || ending.eq_ignore_ascii_case("md") => Expected::Report,
+        _ => Expected::Anything,
+    };
+    entries.iter().map(|path| (path.clone(), expected(path))).collect()
 }
 
 pub struct Machine<'a> {

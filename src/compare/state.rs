@@ -1,14 +1,15 @@
 //! A report as a flat list of aspects, most relevant first, without what changes from run to run.
 
-use cudnn_doctor_probes::Probe;
 use cudnn_doctor_probes::report::{ProbeReport, Report, ReportedFinding, Severity};
+use cudnn_doctor_probes::requirements::Requirements;
 use cudnn_doctor_probes::system::System;
+use cudnn_doctor_probes::{Probe, Registry};
 use serde_json::Value;
 
 use crate::formats::phrases;
 
-/// A fact with one of these words in its name differs between two runs on one machine, or between
-/// two machines that are built alike. How many `copies` are listed depends on `-v`.
+/// Among the doctor's own facts, one with such a word in its name differs between two runs on one machine,
+/// or between two machines that are built alike. How many `copies` are listed depends on `-v`.
 const PASSING_WORDS: &[&str] =
     &["bus", "busy", "copies", "duration", "free", "ms", "pid", "processes", "seconds", "slot", "used"];
 
@@ -92,7 +93,25 @@ impl State {
         let relevance = if probe.name == System::NAME { Relevance::System } else { Relevance::Software };
         match &probe.facts {
             Value::Null if checked => self.add(relevance, &probe.name, &probe.summary),
-            facts => self.add_facts(relevance, &probe.name, facts),
+            Value::Null => {}
+            facts if is_built_in(&probe.name) => self.add_facts(relevance, &probe.name, facts),
+            facts => self.add_every_fact(&probe.name, facts),
+        }
+    }
+
+    /// The doctor cannot know which of a plugin's facts matter, so even an empty one counts.
+    fn add_every_fact(&mut self, name: &str, facts: &Value) {
+        match facts {
+            Value::Object(fields) if !fields.is_empty() => {
+                fields.iter().for_each(|(key, field)| self.add_every_fact(&format!("{name}.{key}"), field));
+            }
+            Value::Array(items) if items.iter().any(|item| item.is_object() || item.is_array()) => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.add_every_fact(&format!("{name}[{index}]"), item));
+            }
+            _ => self.add(Relevance::Software, name, facts.to_string()),
         }
     }
 
@@ -114,6 +133,11 @@ impl State {
             _ => self.add(relevance, name, scalar(facts)),
         }
     }
+}
+
+/// A run without `--require` has no row of requirements, so a plugin can have that name.
+fn is_built_in(probe: &str) -> bool {
+    probe != Requirements::NAME && Registry::standard().probes().iter().any(|known| known.name == probe)
 }
 
 fn scalar(value: &Value) -> String {

@@ -1,13 +1,20 @@
 //! Markdown for a ticket: the verdict first, then all that a maintainer would ask next.
 
+use std::sync::LazyLock;
+
 use cudnn_doctor_probes::report::{CudnnInUse, Report, ReportedFinding, Status};
+use regex_lite::Regex;
 
 use super::phrases;
+use crate::saved;
+
+/// Text in backticks at the start, with the punctuation around it.
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\(?`[^`]+`[.,;:?)]*( |$)").expect("the pattern is valid"));
 
 /// The page, and under it the whole report for `show` and `compare`.
 pub fn with_data(report: &Report) -> String {
-    // Written as escapes, these cannot end the block or open a tag wherever the text is pasted.
-    let data = super::json(report).replace('`', "\\u0060").replace('<', "\\u003c");
+    let data = saved::mail_proof(&super::json(report));
     render(report) + &folded("The report as data, for cudnn-doctor show", &format!("```json\n{data}```\n"))
 }
 
@@ -93,16 +100,24 @@ fn fence_for(text: &str, at_least: usize) -> String {
 }
 
 /// Text that stays text: each word that could be markup, a link or a mention becomes a code span.
-/// That takes in paths, which also read best that way.
+/// That takes in paths, which also read best that way. A command in backticks stays one span.
 fn plain(text: &str) -> String {
-    let word = |word: &str| {
-        let core = word.trim_end_matches(['.', ',', ';', ':']);
-        let harmless = |character: char| character.is_alphanumeric() || ".,;:'\"()+-=%?".contains(character);
-        if core.chars().all(harmless) && !core.starts_with("www.") {
-            return word.to_owned();
-        }
-        let (fence, pad) = (fence_for(core, 1), if core.contains('`') { " " } else { "" });
-        format!("{fence}{pad}{core}{pad}{fence}{}", &word[core.len()..])
-    };
-    text.split(' ').filter(|word| !word.is_empty()).map(word).collect::<Vec<_>>().join(" ")
+    let (mut parts, mut rest) = (Vec::new(), text.trim_start_matches(' '));
+    while !rest.is_empty() {
+        let command = COMMAND.find(rest).map(|found| found.as_str().trim_end_matches(' '));
+        let part = command.or(rest.split(' ').next()).unwrap_or(rest);
+        parts.push(if command.is_some() { part.to_owned() } else { plain_word(part) });
+        rest = rest[part.len()..].trim_start_matches(' ');
+    }
+    parts.join(" ")
+}
+
+fn plain_word(word: &str) -> String {
+    let core = word.trim_end_matches(['.', ',', ';', ':']);
+    let harmless = |character: char| character.is_alphanumeric() || ".,;:'\"()+-=%?".contains(character);
+    if core.chars().all(harmless) && !core.starts_with("www.") {
+        return word.to_owned();
+    }
+    let (fence, pad) = (fence_for(core, 1), if core.contains('`') { " " } else { "" });
+    format!("{fence}{pad}{core}{pad}{fence}{}", &word[core.len()..])
 }

@@ -31,7 +31,8 @@ impl Format {
         match self {
             Self::Text => Audience::User,
             Self::Markdown => Audience::Public,
-            Self::Json | Self::Junit | Self::Github => Audience::Program,
+            Self::Json => Audience::Program,
+            Self::Junit | Self::Github => Audience::Ci,
         }
     }
 

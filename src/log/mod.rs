@@ -1,7 +1,7 @@
 //! `explain --log`: the likely causes of the errors in a program's log.
 
-mod anchors;
 mod scan;
+mod wrapping;
 
 use std::cmp::Reverse;
 use std::io::{self, Read};
@@ -13,18 +13,37 @@ use serde::Serialize;
 
 use crate::arguments::{Color, Notation};
 use crate::error::Result;
-use crate::redaction::{Audience, Redactor};
 use crate::terminal::Style;
 use crate::{formats, input, output};
 use scan::Sighting;
 
-/// Lines that alarm people and mean nothing, with the reason.
-const NOISE: &[(&[&str], &str)] = &[
-    (&["Unable to register cu", "factory"], "TensorFlow prints this on working machines too."),
-    (&["is not a symbolic link"], "ldconfig says this of copied libraries, which load all the same."),
-    (&["Could not find TensorRT"], "TensorFlow does not need TensorRT."),
-    (&["Could not load dynamic library 'libnvinfer"], "TensorFlow does not need TensorRT."),
-    (&["successful NUMA node read from SysFS"], "TensorFlow prints this on working machines too."),
+/// A message that alarms people and means nothing.
+struct Noise {
+    pieces: &'static [&'static str],
+    /// A regular expression for all of it, if it holds words that could be taken for an error's.
+    extent: Option<&'static str>,
+    why: &'static str,
+}
+
+const USUAL_IN_TENSORFLOW: &str = "TensorFlow prints this on working machines too.";
+const NO_TENSORRT: &str = "TensorFlow does not need TensorRT.";
+const NOISE: &[Noise] = &[
+    Noise { pieces: &["Unable to register cu", "factory"], extent: None, why: USUAL_IN_TENSORFLOW },
+    Noise {
+        pieces: &["is not a symbolic link"],
+        extent: Some(r"\S+ is not a symbolic link"),
+        why: "ldconfig says this of copied libraries, which load all the same.",
+    },
+    Noise { pieces: &["Could not find TensorRT"], extent: None, why: NO_TENSORRT },
+    Noise {
+        pieces: &["Could not load dynamic library 'libnvinfer"],
+        extent: Some(concat!(
+            r"Could not load dynamic library 'libnvinfer\S*( dlerror: \S+( cannot open shared object file)?)?",
+            r"(: No such file or directory)?(; LD_LIBRARY_PATH: \S*)?"
+        )),
+        why: NO_TENSORRT,
+    },
+    Noise { pieces: &["successful NUMA node read from SysFS"], extent: None, why: USUAL_IN_TENSORFLOW },
 ];
 
 const SETTLING_COMMAND: &str = "cudnn-doctor";
@@ -67,8 +86,7 @@ pub fn explain(registry: &Registry, file: &Path, notation: Notation, color: Colo
 
 pub fn explanation(registry: &Registry, log: impl Read, notation: Notation, style: Style) -> io::Result<String> {
     let signatures = registry.codes().flat_map(|code| code.signatures).map(|signature| signature.pieces);
-    let patterns: Vec<&[&str]> = NOISE.iter().map(|(pieces, _)| *pieces).chain(signatures).collect();
-    let reading = interpret(registry, scan::scan(input::as_utf8(log), &patterns, NOISE.len())?);
+    let reading = interpret(registry, scan::scan(input::as_utf8(log), NOISE, &signatures.collect::<Vec<_>>())?);
     Ok(match notation {
         Notation::Text => render(&reading, style),
         Notation::Json => formats::json(&reading),
@@ -77,11 +95,10 @@ pub fn explanation(registry: &Registry, log: impl Read, notation: Notation, styl
 
 /// `sightings` has one entry for each kind of noise, and then for each signature.
 fn interpret(registry: &Registry, sightings: Vec<Option<Sighting>>) -> Reading {
-    let redactor = Redactor::here(registry, Audience::Program);
-    let line = |sighting: &Sighting| Line { line: sighting.number, text: redactor.text(&sighting.text) };
+    let line = |sighting: &Sighting| Line { line: sighting.number, text: sighting.text.clone() };
     let mut sightings = sightings.into_iter();
     let noise = NOISE.iter().zip(&mut sightings);
-    let harmless = noise.filter_map(|((_, why), seen)| Some(Harmless { why, line: line(&seen?) })).collect();
+    let harmless = noise.filter_map(|(noise, seen)| Some(Harmless { why: noise.why, line: line(&seen?) })).collect();
     let support = |code: &'static Code| {
         let own = code.signatures.iter().zip(&mut sightings);
         let seen: Vec<(u8, Sighting)> = own.filter_map(|(signature, seen)| Some((signature.weight, seen?))).collect();

@@ -1,120 +1,220 @@
 //! Streams a log through every signature, in constant memory.
+//!
+//! One pass looks for a few short samples of each pattern's longest piece, since wrapping leaves one
+//! of them whole. Only the lines around such a place are read closely.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use memchr::memmem::{self, Finder};
-use memchr::{memchr_iter, memchr2, memrchr2};
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use cudnn_doctor_probes::known_error::{excerpt, find_pieces};
+use cudnn_doctor_probes::wording::distinct;
+use memchr::{memchr_iter, memchr2, memmem, memrchr2};
+use regex_lite::Regex;
 
-use super::anchors::Anchors;
+use super::Noise;
+use super::wrapping::{Message, rests_after, without_right_margin};
+use crate::input;
 
-const BUFFER: usize = 256 << 10;
-/// How much of a line that overflows the buffer is read again, so that no message is cut in two.
-const OVERLAP: usize = 4 << 10;
-/// How far apart the pieces of a message can be.
+const BLOCK: usize = 256 << 10;
+/// How far apart the pieces of a message can be, in bytes and in lines.
 const REACH: usize = 1 << 10;
-/// How much of a line is kept on each side of a match.
-const CONTEXT: usize = 160;
+const REACH_IN_LINES: usize = 3;
+/// A longer part of a piece would not fit on a narrow line.
+const LONGEST_SAMPLE: usize = 10;
 
-/// The first line that holds all the pieces of a pattern.
+/// The first message that holds all the pieces of a pattern.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sighting {
-    /// How many bytes come before it.
+    /// How many bytes come before its line.
     pub position: u64,
     pub number: u64,
+    /// The known error alone, since the rest of the line may hold a secret.
     pub text: String,
 }
 
-/// For each pattern, its first sighting. The first `noise` patterns keep their lines from all others.
-pub fn scan(mut log: impl Read, patterns: &[&[&str]], noise: usize) -> io::Result<Vec<Option<Sighting>>> {
-    let mut scanner = Scanner::new(patterns, noise);
-    let (mut buffer, mut filled) = (vec![0; BUFFER], 0);
+/// The first sighting of each kind of noise, and then of each error.
+pub fn scan(log: impl Read, noise: &[Noise], errors: &[&[&str]]) -> io::Result<Vec<Option<Sighting>>> {
+    let scanner = Scanner::new(noise, errors);
+    let mut sightings = vec![None; scanner.patterns.len()];
+    let (mut log, mut block, mut window) = (BufReader::new(log), Vec::new(), Window::default());
     loop {
-        let read = match log.read(&mut buffer[filled..]) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-            other => other?,
-        };
-        if read == 0 {
-            scanner.search(&buffer[..filled]);
-            return Ok(scanner.sightings);
+        block.clear();
+        let is_last = log.by_ref().take(BLOCK as u64).read_to_end(&mut block)? < BLOCK;
+        // Ending with a line keeps colour codes and characters whole.
+        log.by_ref().take(REACH as u64).read_until(b'\n', &mut block)?;
+        window.push(&block);
+        let end = if is_last { window.text.len() } else { window.text.len().saturating_sub(REACH) };
+        scanner.search(&window, end, &mut sightings);
+        if is_last {
+            return Ok(sightings);
         }
-        let last_break = memrchr2(b'\n', b'\r', &buffer[filled..filled + read]).map(|at| filled + at + 1);
-        filled += read;
-        let (searched, consumed) = match last_break {
-            Some(end) => (end, end),
-            None if filled == BUFFER => (BUFFER, BUFFER - OVERLAP),
-            None => continue,
-        };
-        scanner.search(&buffer[..searched]);
-        buffer.copy_within(consumed..filled, 0);
-        filled -= consumed;
+        window.slide_to(end);
     }
 }
 
-struct Scanner<'a> {
-    patterns: Vec<Vec<Finder<'a>>>,
-    noise: usize,
-    /// The longest piece of each pattern.
-    anchors: Anchors<'a>,
-    /// For each anchor, the patterns that share it.
-    sharers: Vec<Vec<usize>>,
-    sightings: Vec<Option<Sighting>>,
+/// The part of the log that is in memory, without colour codes.
+#[derive(Default)]
+struct Window {
+    text: Vec<u8>,
+    searched: usize,
     bytes_before: u64,
     lines_before: u64,
 }
 
-impl<'a> Scanner<'a> {
-    fn new(patterns: &'a [&'a [&'a str]], noise: usize) -> Self {
-        let mut by_anchor: BTreeMap<&[u8], Vec<usize>> = BTreeMap::new();
-        for (index, pieces) in patterns.iter().enumerate() {
-            let longest = pieces.iter().map(|piece| piece.as_bytes()).max_by_key(|piece| piece.len());
-            by_anchor.entry(longest.unwrap_or_default()).or_default().push(index);
-        }
-        let (anchors, sharers) = by_anchor.into_iter().unzip();
-        let sightings = vec![None; patterns.len()];
-        let patterns = patterns.iter().map(|pieces| pieces.iter().map(Finder::new).collect()).collect();
-        Self { patterns, noise, anchors: Anchors::new(anchors), sharers, sightings, bytes_before: 0, lines_before: 0 }
-    }
-
-    fn search(&mut self, text: &[u8]) {
+impl Window {
+    fn push(&mut self, block: &[u8]) {
         // A log that was copied from a web page has no-break spaces.
         let respaced =
-            memmem::find(text, "\u{a0}".as_bytes()).map(|_| String::from_utf8_lossy(text).replace('\u{a0}', " "));
-        let text = respaced.as_ref().map_or(text, String::as_bytes);
-        self.anchors.find(text, |anchor, at| {
-            let (before, line) = line_around(text, at, REACH);
-            let is_in_line = |pieces: &Vec<Finder<'_>>| pieces.iter().all(|piece| holds(line, piece));
-            for &index in &self.sharers[anchor] {
-                if self.sightings[index].is_none()
-                    && is_in_line(&self.patterns[index])
-                    && (index < self.noise || !self.patterns[..self.noise].iter().any(is_in_line))
-                {
-                    self.sightings[index] = Some(Sighting {
-                        position: self.bytes_before + (at - before) as u64,
-                        number: self.lines_before + line_breaks(&text[..at]) + 1,
-                        text: String::from_utf8_lossy(line_around(text, at, CONTEXT).1).trim().to_owned(),
-                    });
-                }
-            }
-        });
-        self.bytes_before += text.len() as u64;
-        self.lines_before += line_breaks(text);
+            memmem::find(block, "\u{a0}".as_bytes()).map(|_| String::from_utf8_lossy(block).replace('\u{a0}', " "));
+        input::push_without_colour(&mut self.text, respaced.as_ref().map_or(block, String::as_bytes));
+    }
+
+    /// Keeps only what a message near `searched` could reach.
+    fn slide_to(&mut self, searched: usize) {
+        let dropped = searched.saturating_sub(REACH);
+        self.bytes_before += dropped as u64;
+        self.lines_before += line_breaks(&self.text[..dropped]);
+        self.text.drain(..dropped);
+        self.searched = searched - dropped;
+    }
+
+    /// The line at this place and up to `count` on each side, each with its position, and which of them it is.
+    /// Progress bars end their lines with `\r` alone.
+    fn lines_around(&self, at: usize, count: usize) -> (Vec<(usize, &[u8])>, usize) {
+        let (first, text) = (at.saturating_sub(REACH), &self.text[..self.text.len().min(at + REACH)]);
+        let start_of = |end: usize| memrchr2(b'\n', b'\r', &text[first..end]).map_or(first, |found| first + found + 1);
+        let (mut start, mut index) = (start_of(at), 0);
+        while index < count && start > first {
+            let ending = if text[first..start].ends_with(b"\r\n") { 2 } else { 1 };
+            (start, index) = (start_of(start - ending), index + 1);
+        }
+        let mut lines = Vec::new();
+        while lines.len() <= index + count && start < text.len() {
+            let end = memchr2(b'\n', b'\r', &text[start..]).map_or(text.len(), |length| start + length);
+            lines.push((start, &text[start..end]));
+            start = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        }
+        (lines, index)
     }
 }
 
-/// A number counts only when it is whole: `error 35` is not in `error 358`.
-fn holds(line: &[u8], piece: &Finder<'_>) -> bool {
-    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
-    let is_whole = |at: usize| !(is_digit(piece.needle().last()) && is_digit(line.get(at + piece.needle().len())));
-    piece.find(line).is_some_and(|first| is_whole(first) || piece.find_iter(line).any(is_whole))
+struct Scanner<'a> {
+    /// The noise, and then the errors.
+    patterns: Vec<&'a [&'a str]>,
+    /// For each kind of noise, how far its words go.
+    extents: Vec<Option<Regex>>,
+    pieces: Vec<&'a str>,
+    /// The longest piece of each pattern, with the patterns that share it.
+    anchors: Vec<(&'a str, Vec<usize>)>,
+    samples: AhoCorasick,
+    /// For each sample, its anchor.
+    anchor_of: Vec<usize>,
 }
 
-/// How far into its line this place is, and the line, up to `reach` bytes each way.
-/// Progress bars end theirs with `\r` alone.
-fn line_around(text: &[u8], at: usize, reach: usize) -> (usize, &[u8]) {
-    let (before, after) = (&text[at.saturating_sub(reach)..at], &text[at..text.len().min(at + reach)]);
-    let back = memrchr2(b'\n', b'\r', before).map_or(before.len(), |found| before.len() - found - 1);
-    (back, &text[at - back..at + memchr2(b'\n', b'\r', after).unwrap_or(after.len())])
+impl<'a> Scanner<'a> {
+    fn new(noise: &[Noise], errors: &[&'a [&'a str]]) -> Self {
+        let patterns: Vec<&[&str]> = noise.iter().map(|noise| noise.pieces).chain(errors.iter().copied()).collect();
+        let mut anchors: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (index, pieces) in patterns.iter().enumerate() {
+            if let Some(longest) = pieces.iter().filter(|piece| !piece.is_empty()).max_by_key(|piece| piece.len()) {
+                anchors.entry(longest).or_default().push(index);
+            }
+        }
+        let numbered = anchors.keys().enumerate();
+        let (anchor_of, samples): (Vec<usize>, Vec<&str>) =
+            numbered.flat_map(|(index, anchor)| samples(anchor).map(move |sample| (index, sample))).unzip();
+        let samples = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(samples);
+        let extent = |noise: &Noise| noise.extent.map(|extent| Regex::new(extent).expect("the pattern is valid"));
+        Self {
+            extents: noise.iter().map(extent).collect(),
+            pieces: distinct(patterns.concat()),
+            anchors: anchors.into_iter().collect(),
+            samples: samples.expect("the signatures are few"),
+            anchor_of,
+            patterns,
+        }
+    }
+
+    /// Reads the lines around each sample that ends between `window.searched` and `end`.
+    fn search(&self, window: &Window, end: usize, sightings: &mut [Option<Sighting>]) {
+        let start = window.searched.saturating_sub(self.samples.max_pattern_len());
+        let found = self.samples.find_overlapping_iter(&window.text[start..end]);
+        let mut hits = found.map(|sample| (start + sample.start(), self.anchor_of[sample.pattern()])).peekable();
+        while let Some((at, anchor)) = hits.next() {
+            // One line often holds many samples, which are looked at together.
+            let ahead = &window.text[at..end.min(at + REACH / 2)];
+            let line_end = at + memchr2(b'\n', b'\r', ahead).unwrap_or(ahead.len());
+            let mut anchors = vec![anchor];
+            while let Some((_, anchor)) = hits.next_if(|(next, _)| *next < line_end) {
+                anchors.push(anchor);
+            }
+            anchors.retain(|anchor| self.anchors[*anchor].1.iter().any(|index| sightings[*index].is_none()));
+            let mut patterns = self.possible_patterns(window, at, &distinct(anchors));
+            patterns.retain(|index| sightings[*index].is_none());
+            if !patterns.is_empty() {
+                self.read_message(window, at, &patterns, sightings);
+            }
+        }
+    }
+
+    /// A quick test that spares most near misses a close reading: the anchor is on this line or is cut
+    /// by a line break next to it, and a sample of each other piece is within two lines.
+    fn possible_patterns(&self, window: &Window, at: usize, anchors: &[usize]) -> Vec<usize> {
+        if anchors.is_empty() {
+            return Vec::new();
+        }
+        let (lines, own) = window.lines_around(at, 2);
+        let texts: Vec<_> = lines.iter().map(|(_, line)| String::from_utf8_lossy(line)).collect();
+        let ends: Vec<&str> =
+            texts[own.saturating_sub(1)..=own].iter().map(|text| without_right_margin(text)).collect();
+        let is_cut = |piece: &str| ends.iter().any(|line| rests_after(piece, line).next().is_some());
+        let is_nearby = |piece: &&str| samples(piece).any(|sample| texts.iter().any(|text| text.contains(sample)));
+        let anchors = anchors.iter().map(|anchor| &self.anchors[*anchor]);
+        let present = anchors.filter(|(piece, _)| texts[own].contains(piece) || is_cut(piece));
+        let patterns = present.flat_map(|(_, sharers)| sharers.iter().copied());
+        patterns.filter(|index| self.patterns[*index].iter().all(is_nearby)).collect()
+    }
+
+    fn read_message(&self, window: &Window, at: usize, patterns: &[usize], sightings: &mut [Option<Sighting>]) {
+        let (lines, own) = window.lines_around(at, REACH_IN_LINES);
+        let texts: Vec<_> = lines.iter().map(|(_, line)| String::from_utf8_lossy(line)).collect();
+        let message = Message::around(&texts.iter().map(|text| &**text).collect::<Vec<_>>(), own, &self.pieces);
+        let without_noise = self.without_noise(&message.text);
+        for &index in patterns {
+            let text = if index < self.extents.len() { &message.text } else { &without_noise };
+            let Some(found) = find_pieces(text, self.patterns[index]) else { continue };
+            let (start, _) = lines[message.line_at(found.iter().map(|piece| piece.start).min().unwrap_or_default())];
+            sightings[index] = Some(Sighting {
+                position: window.bytes_before + start as u64,
+                number: window.lines_before + line_breaks(&window.text[..start]) + 1,
+                text: excerpt(text, found),
+            });
+        }
+    }
+
+    /// The text with spaces in the place of each harmless message.
+    fn without_noise(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (pieces, extent) in self.patterns.iter().zip(&self.extents) {
+            if let (Some(extent), Some(_)) = (extent, find_pieces(&text, pieces)) {
+                text = extent
+                    .replace_all(&text, |found: &regex_lite::Captures<'_>| " ".repeat(found[0].len()))
+                    .into_owned();
+            }
+        }
+        text
+    }
+}
+
+/// The start and the end of a piece, and also the middle of one that is long enough to be cut twice.
+fn samples(piece: &str) -> impl Iterator<Item = &str> {
+    let length = piece.len().div_ceil(2).min(LONGEST_SAMPLE);
+    let last = piece.len() - length;
+    let middle = (last >= 2 * length).then_some(last / 2);
+    [0, last].into_iter().chain(middle).map(move |start| {
+        piece[piece.floor_char_boundary(start)..piece.ceil_char_boundary(start + length)].trim_ascii()
+    })
 }
 
 fn line_breaks(text: &[u8]) -> u64 {
@@ -125,35 +225,42 @@ fn line_breaks(text: &[u8]) -> u64 {
 mod tests {
     use super::*;
 
-    const PATTERNS: &[&[&str]] = &[&["never mind"], &["libcudnn", "cannot open"]];
+    const NOISE: &[Noise] = &[Noise { pieces: &["is no link"], extent: Some(r"\S+ is no link"), why: "" }];
+    const ERROR: &[&str] = &["libcudnn", "cannot open"];
 
-    fn line_of_error(log: &str) -> Option<u64> {
-        scan(log.as_bytes(), PATTERNS, 1).unwrap().remove(1).map(|sighting| sighting.number)
+    fn line_of_error(log: impl Read) -> Option<u64> {
+        scan(log, NOISE, &[ERROR]).unwrap().remove(1).map(|sighting| sighting.number)
     }
 
     #[test]
-    fn a_message_is_found_wherever_the_buffer_ends() {
-        for before in BUFFER - 24..=BUFFER {
+    fn a_message_is_found_wherever_a_block_ends() {
+        for before in [BLOCK - REACH, BLOCK, BLOCK + REACH].into_iter().flat_map(|end| (end - 24..=end).step_by(4)) {
             let (lines, one_line) = ("\n".repeat(before), "x".repeat(before));
-            assert_eq!(line_of_error(&format!("{lines}libcudnn: cannot open")), Some(before as u64 + 1));
-            assert_eq!(line_of_error(&format!("{one_line}libcudnn: cannot open{one_line}")), Some(1));
+            let wrapped = format!("{lines}libcudnn: cannot\n  open{}", "\n".repeat(3 * REACH));
+            assert_eq!(line_of_error(wrapped.as_bytes()), Some(before as u64 + 1));
+            assert_eq!(line_of_error(format!("{one_line}libcudnn: cannot open{one_line}").as_bytes()), Some(1));
         }
     }
 
     #[test]
-    fn the_pieces_share_a_line_that_is_not_noise() {
-        assert_eq!(line_of_error("libcudnn\ncannot open\rlibcudnn\nlibcudnn cannot open, never mind\n"), None);
+    fn the_pieces_share_a_message_and_are_not_those_of_noise() {
+        let log = "libcudnn\ncannot open\rlibcudnn\nlibcudnn is no link, libfoo: cannot open\n";
+        assert_eq!(line_of_error(log.as_bytes()), None);
+        assert_eq!(line_of_error(&b"libfoo is no link, libcudnn: cannot open"[..]), Some(1));
     }
 
     #[test]
     fn the_first_line_with_every_piece_is_found_however_the_log_arrives() {
         let mut random = fastrand::Rng::with_seed(9);
-        let words = ["libcudnn", "cannot open", "never mind", "cannot", "é", "\0", " ", "\n", "\r\n"];
-        for _ in 0..500 {
+        let words = ["libcudnn ", "cannot open", "\x1b[31m", "é", "\0", "│", " ", ".\nNext ", ".\r\nNext "];
+        for _ in 0..300 {
             let log: String = (0..random.usize(..30)).map(|_| *random.choice(&words).unwrap()).collect();
-            let is_error = |line: &str| PATTERNS[1].iter().all(|piece| line.contains(piece)) && !line.contains("never");
+            // Each line starts with a capital of its own, so none continues the one before.
+            let lines = log.split_inclusive('\n').zip('A'..).map(|(line, letter)| format!("{letter}{line}"));
+            let log: String = lines.collect();
+            let is_error = |line: &str| ERROR.iter().all(|piece| line.contains(piece));
             let (first, second) = log.as_bytes().split_at(random.usize(..=log.len()));
-            let found = scan(first.chain(second), PATTERNS, 1).unwrap().remove(1).map(|seen| seen.number as usize - 1);
+            let found = line_of_error(first.chain(second)).map(|number| number as usize - 1);
             assert_eq!(found, log.lines().position(is_error), "{log:?}");
         }
     }

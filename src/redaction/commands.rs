@@ -17,6 +17,17 @@ pub fn rewrite(command: &str, spans: &[Span], shell: Shell) -> String {
     }
 }
 
+/// Whether the shell's expression gives exactly this host name, in this command.
+pub fn can_look_up_host(command: &str, name: &str, shell: Shell) -> bool {
+    // Windows's shells know only the first 15 characters of the name, and nothing after a dot.
+    let is_short = name.len() <= 15 && !name.contains('.');
+    match shell {
+        Shell::Posix | Shell::Fish => true,
+        Shell::PowerShell => is_short && !command.contains('\''),
+        Shell::Cmd => is_short && !command.contains('^'),
+    }
+}
+
 fn expression(private: Private, shell: Shell) -> Option<&'static str> {
     Some(match (private, shell) {
         (Private::Host, Shell::Posix) => "\"$(uname -n)\"",

@@ -1,30 +1,26 @@
 //! Finds GPU UUIDs, serial numbers, and the values of variables that a report may not hold.
 
 use std::ops::Range;
-use std::path::Path;
 
 use cudnn_doctor_probes::Host;
 use cudnn_doctor_probes::report::REPORTED_VARIABLES;
 
-use super::names::Names;
 use super::{Private, Span, occurrences};
 
 const DEVICE_PREFIXES: [&str; 2] = ["GPU-", "MIG-"];
-const SECRET_WORDS: &[&str] =
-    &["APIKEY", "AUTH", "CREDENTIALS", "KEY", "PASS", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
 /// Anything shorter turns up by chance.
 const SHORTEST: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Identifiers {
-    /// Hidden wherever they stand, each after a prefix of this length.
+    /// The GPUs that variables name. They are hidden wherever they stand, each after a prefix of this length.
     values: Vec<(String, usize)>,
     /// `NAME=value` of each unlisted variable, and the length of `NAME=`.
     assignments: Vec<(String, usize)>,
 }
 
 impl Identifiers {
-    pub fn add_variables(&mut self, host: &Host, names: &Names<'_>) {
+    pub fn add_variables(&mut self, host: &Host) {
         for (name, value) in host.variables() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             if name.ends_with("_VISIBLE_DEVICES") {
@@ -33,17 +29,13 @@ impl Identifiers {
             if value.len() < SHORTEST || REPORTED_VARIABLES.contains(&&*name) {
                 continue;
             }
-            let sounds_secret = name.to_ascii_uppercase().split('_').any(|word| SECRET_WORDS.contains(&word));
-            if sounds_secret && !Path::new(&*value).is_absolute() && !names.is_ordinary(&value) {
-                self.values.push((value.to_string(), 0));
-            }
             self.assignments.push((format!("{name}={value}"), name.len() + 1));
         }
     }
 
     /// In text that is `pasted`, an assignment is the fix itself.
     pub fn find(&self, text: &str, pasted: bool, spans: &mut Vec<Span>) {
-        let assignments = self.assignments.iter().filter(|_| !pasted);
+        let assignments = if pasted { &[][..] } else { &self.assignments };
         let present = self.values.iter().chain(assignments).filter(|(value, _)| text.contains(value));
         let known = present.flat_map(|(value, kept)| {
             occurrences(text, value).into_iter().map(move |range| range.start + kept..range.end)

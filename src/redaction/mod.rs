@@ -1,6 +1,8 @@
 //! Makes a report safe to show. Every string of it passes through here once, before any format.
 
 mod commands;
+mod escapes;
+mod homes;
 mod identifiers;
 mod names;
 
@@ -11,17 +13,20 @@ use cudnn_doctor_probes::report::Report;
 use cudnn_doctor_probes::{Host, Registry};
 use serde_json::Value;
 
+use escapes::Unescaped;
 use identifiers::Identifiers;
 use names::Names;
 
 /// Fields that hold the doctor's own words, or the label that the user chose.
 const VERBATIM_FIELDS: &[&str] = &["verdict", "severity", "status", "needs", "shell", "doctor", "code", "label"];
 
-/// Who will read the text. Nobody gets the host name, a GPU's UUID or serial, or a secret.
+/// Who will read the text. Outside commands, nobody gets the host name, or a GPU's UUID or serial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {
-    /// A program, which needs whole paths.
+    /// The user's own program, which needs whole paths.
     Program,
+    /// A CI service, which gets whole paths too, but shows the commands to other people.
+    Ci,
     /// The user, to whom the home folder is `~` outside commands.
     User,
     /// Anyone: user names and home folders are hidden too.
@@ -84,11 +89,11 @@ impl<'a> Redactor<'a> {
         let host = Host::current();
         let mut redactor = Self::elsewhere(registry, audience);
         redactor.names.add_host_name(&host);
-        redactor.identifiers.add_variables(&host, &redactor.names);
+        redactor.identifiers.add_variables(&host);
         redactor
     }
 
-    /// For a saved report, which its own machine has already rid of host name and secrets.
+    /// For a saved report, which its own machine has already rid of the host name.
     pub fn elsewhere(registry: &'a Registry, audience: Audience) -> Self {
         Self {
             audience,
@@ -101,7 +106,7 @@ impl<'a> Redactor<'a> {
         let mut value = serde_json::to_value(report).expect("a report's keys are all strings");
         let mut informed = self.clone();
         if self.audience == Audience::Public {
-            each_string(&value, &mut |text| informed.names.add_owners_of_homes(text));
+            each_string(&value, &mut |text| informed.names.add_owners_of_homes(&Unescaped::new(text).text));
         }
         informed.walk(&mut value, Use::Prose, report.shell.parse().unwrap_or(Shell::Posix));
         serde_json::from_value(value).expect("redaction keeps a report's shape")
@@ -126,7 +131,7 @@ impl<'a> Redactor<'a> {
                         key if VERBATIM_FIELDS.contains(&key) => Use::Verbatim,
                         _ => Use::Prose,
                     };
-                    if usage == Use::Fact && identifiers::is_identifying_key(&key) {
+                    if usage == Use::Fact && identifiers::is_identifying_key(&key) && !field.is_boolean() {
                         field = Private::Secret.placeholder().into();
                     }
                     self.walk(&mut field, inner, shell);
@@ -143,17 +148,29 @@ impl<'a> Redactor<'a> {
         let pasted = matches!(usage, Use::Command(_) | Use::Snippet);
         if usage != Use::Verbatim {
             self.identifiers.find(text, pasted, &mut spans);
-            self.names.find(text, &mut spans);
+            let unescaped = Unescaped::new(text);
+            let names = self.names.find(&unescaped.text).into_iter();
+            spans.extend(names.map(|(range, private)| (unescaped.original(range), private)));
         }
-        if self.audience != Audience::Public {
-            // What the user will paste must work, and `~` is not the home folder everywhere.
-            spans.retain(|(_, private)| !(pasted && matches!(private, Private::Home | Private::HostLike)));
+        if pasted {
+            spans.retain(|span| self.hides_in_pasted_text(text, span, usage));
         }
         let spans = disjoint(spans);
         visible(&match usage {
             Use::Command(shell) => commands::rewrite(text, &spans, shell),
             _ => splice(text, &spans, |_, private| private.placeholder().to_owned()),
         })
+    }
+
+    /// What the user will paste must work, so it loses only what the shell can look up again.
+    fn hides_in_pasted_text(&self, text: &str, (range, private): &Span, usage: Use) -> bool {
+        match (self.audience, private, usage) {
+            (Audience::Public | Audience::Ci, ..) | (_, Private::RunnerCommand, _) => true,
+            (_, Private::Host | Private::ShortHost, Use::Command(shell)) => {
+                commands::can_look_up_host(text, &text[range.clone()], shell)
+            }
+            _ => false,
+        }
     }
 }
 
@@ -190,9 +207,18 @@ fn splice(text: &str, spans: &[Span], mut substitute: impl FnMut(usize, Private)
     spliced + &text[done..]
 }
 
-/// Where `word` is in `text`, in any ASCII letter case.
+/// The text in lower case. The few letters whose length would change are kept, so that positions stay the same.
+fn lower_case(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let lower = |letter: char| letter.to_lowercase().find(|lower| lower.len_utf8() == letter.len_utf8());
+    text.chars().map(|letter| lower(letter).unwrap_or(letter)).collect()
+}
+
+/// Where `word` is in `text`, in any letter case.
 fn anywhere(text: &str, word: &str) -> Vec<Range<usize>> {
-    text.to_ascii_lowercase().match_indices(&word.to_ascii_lowercase()).map(|(at, _)| at..at + word.len()).collect()
+    lower_case(text).match_indices(&lower_case(word)).map(|(at, _)| at..at + word.len()).collect()
 }
 
 /// Whether no letter or digit touches this stretch.
@@ -200,7 +226,7 @@ fn stands_alone(text: &str, range: &Range<usize>) -> bool {
     !text[..range.start].ends_with(char::is_alphanumeric) && !text[range.end..].starts_with(char::is_alphanumeric)
 }
 
-/// Where `word` stands alone in `text`, in any ASCII letter case.
+/// Where `word` stands alone in `text`, in any letter case.
 fn occurrences(text: &str, word: &str) -> Vec<Range<usize>> {
     anywhere(text, word).into_iter().filter(|range| stands_alone(text, range)).collect()
 }

@@ -78,10 +78,42 @@ fn an_unreadable_report_is_named_and_the_rest_are_compared() {
 }
 
 #[test]
-fn a_pipe_in_a_folder_of_reports_is_passed_over() {
+fn everything_in_a_folder_is_read_or_named() {
     let store = Machine::bare();
-    store.write("/reports/1.json", SCHEMA_1);
-    store.write("/reports/2.json", SCHEMA_1);
-    assert!(std::process::Command::new("mkfifo").arg(store.path("/reports/3.json")).status().unwrap().success());
-    assert!(store.run(&["compare", "@/reports"]).stdout.contains("2 machines are alike"));
+    for file in ["/reports/1.json", "/reports/2.txt", "/reports/3", "/reports/old/4.json"] {
+        store.write(file, SCHEMA_1);
+    }
+    store.write("/reports/1.log", "srun: job 7 queued");
+    assert!(std::process::Command::new("mkfifo").arg(store.path("/reports/5.json")).status().unwrap().success());
+    let answer = store.run(&["compare", "@/reports"]);
+    assert!(answer.status == 0 && answer.stdout.contains("3 machines are alike"), "{}", answer.stdout);
+    assert!(answer.stderr.ends_with(": /reports/1.log, /reports/5.json and /reports/old\n"), "{}", answer.stderr);
+    store.write("/reports/6.out", &SCHEMA_1[..900]);
+    let answer = store.run(&["compare", "@/reports"]);
+    assert!(answer.status == 2 && answer.stdout.contains("from /reports/6.out"), "{}", answer.stdout);
+}
+
+#[test]
+fn every_fact_of_a_plugin_counts() {
+    let store = Machine::bare();
+    let pairs = [
+        (json!({ "pcie_bus_width": 4 }), json!({ "pcie_bus_width": 16 }), ["storage.pcie_bus_width", "4", "16"]),
+        (
+            json!({ "disks": [{ "slot": 1 }] }),
+            json!({ "disks": [{ "slot": "1" }] }),
+            ["storage.disks[0].slot", "1", "\"1\""],
+        ),
+        (json!({ "used": [] }), json!({ "used": null }), ["storage.used", "[]", "null"]),
+        (json!({ "has_serial": true }), json!({ "has_serial": false }), ["storage.has_serial", "true", "false"]),
+    ];
+    for (first, second, [aspect, usual, here]) in pairs {
+        for (file, facts) in [("/r/a.json", first), ("/r/b.json", second)] {
+            let mut report: Value = serde_json::from_str(SCHEMA_1).unwrap();
+            report["probes"][7]["facts"] = facts;
+            store.write(file, report.to_string());
+        }
+        let comparison: Value =
+            serde_json::from_str(&store.run(&["compare", "--format", "json", "@/r"]).stdout).unwrap();
+        assert_eq!(comparison["groups"][1]["differences"], json!([{ "aspect": aspect, "usual": usual, "here": here }]));
+    }
 }

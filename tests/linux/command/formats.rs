@@ -66,3 +66,16 @@ fn junit_fails_exactly_when_the_check_does() {
     };
     assert_eq!([counts(&[]), counts(&["--strict"]), counts(&["--plugin", "@/opt/broken"])], [[0, 0], [1, 0], [0, 1]]);
 }
+
+#[test]
+fn markdown_keeps_a_command_in_one_code_span() {
+    let summary = "run `dmesg -T | grep -i nvrm`, (`ls /a b`) or `x`";
+    let machine = raising(json!([finding("disk-full", "fail", summary)]));
+    let page = run_plugin(&machine, &["--format", "markdown"]).stdout;
+    let events = pulldown_cmark::Parser::new_ext(&page, pulldown_cmark::Options::ENABLE_TABLES);
+    let spans: Vec<String> = events
+        .filter_map(|event| if let pulldown_cmark::Event::Code(code) = event { Some(code.to_string()) } else { None })
+        .collect();
+    // Once in the table, and once in the finding.
+    assert_eq!(spans[spans.len() - 6..], ["dmesg -T | grep -i nvrm", "ls /a b", "x"].repeat(2));
+}

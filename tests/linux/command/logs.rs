@@ -2,9 +2,12 @@
 
 use std::fs::File;
 
+use cudnn_doctor::in_memory;
+use cudnn_doctor::probes::Registry;
 use serde_json::Value;
 
 use super::assert_refused;
+use super::sent::{cut_at, wrapped_at};
 use crate::stage::{DOCTOR, Machine};
 
 /// On each line: the codes that a message can mean, a tab, and the message.
@@ -71,9 +74,87 @@ fn a_log_with_nothing_known_or_only_noise_says_so() {
 }
 
 #[test]
-fn a_quoted_line_is_redacted_and_cannot_move_the_cursor() {
-    let text = explained("\x1b[2JGPU-5ec2e75e-0000: no kernel image is available for execution on the device", "text");
-    assert!(text.contains(r"line 1: \u{1b}[2JGPU-[hidden]: no kernel image"), "{text}");
+fn of_a_line_only_the_known_error_is_quoted() {
+    let text = explained("\x1b[2JGPU-5ec2e75e key s3cr3t: no kernel image is available for s3cr3t", "text");
+    assert!(text.contains("   line 1: no kernel image is available\n"), "{text}");
+}
+
+/// The codes, best first. This starts no process, so that many logs can be tried.
+fn codes_in(log: &str) -> Vec<String> {
+    let page = in_memory::explain_log(&Registry::standard(), log.as_bytes()).unwrap();
+    let numbered = page.lines().filter(|line| line.starts_with(char::is_numeric));
+    numbered.map(|line| line.split([' ', ':']).nth(1).unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_known_message_is_found_however_a_logger_wraps_and_decorates_it() {
+    let mut random = fastrand::Rng::with_seed(12);
+    let decorations: [fn(usize, &str) -> String; 6] = [
+        |_, line| format!("{line}\r\n"),
+        |number, line| format!("{}{line}\n", if number == 0 { "ERROR     " } else { "          " }),
+        |_, line| format!("\x1b[31m│\x1b[0m {:90} \x1b[31m│\x1b[0m\n", line.replace("cu", "\x1b[01;31m\x1b[Kcu\x1b[m")),
+        |number, line| format!("2027-01-02T10:00:0{number}.123Z [rank0]: {line}\n"),
+        |number, line| format!("#8 {}.412 {line}\n", number + 9),
+        |number, line| match number {
+            0 => format!("[10:00:00] ERROR    {line:90} train.py:12\n"),
+            _ => format!("{:20}{line}\n", ""),
+        },
+    ];
+    for (codes, message) in KNOWN_LINES.lines().map(|row| row.split_once('\t').unwrap()) {
+        let unwrapped = codes_in(message);
+        for decorate in random.choose_multiple(decorations, 2) {
+            let width = random.usize(36..80);
+            let lines = if random.bool() { cut_at(message, width) } else { wrapped_at(message, width) };
+            let log: String = lines.iter().enumerate().map(|(number, line)| decorate(number, line)).collect();
+            let found = codes_in(&format!("Starting.\n{log}Done.\n"));
+            assert!(codes.split(' ').all(|code| found.contains(&code.to_owned())), "{log}{found:?}");
+            assert!(found.iter().all(|code| unwrapped.contains(code)), "{log}{found:?}");
+        }
+    }
+}
+
+#[test]
+fn neighbouring_messages_are_not_read_as_one() {
+    let loaded = "I dso_loader.cc:53] Successfully opened the dynamic library at /usr/lib/libcudnn.so.9";
+    for next in [
+        "libfoo.so: cannot open shared object file",
+        "error while loading libfoo.so: cannot open shared object file",
+        "PermissionError: [Errno 13] Permission denied: '/data'",
+        "Permission denied",
+    ] {
+        assert_eq!(codes_in(&format!("{loaded}\n{next}\n")), [""; 0], "{next}");
+    }
+}
+
+#[test]
+fn a_harmless_message_hides_only_its_own_words() {
+    let error = "libcudnn.so.9: cannot open shared object file";
+    for noise in [
+        "Unable to register cuDNN factory: Attempting to register factory",
+        "/usr/lib/libcublas.so.12 is not a symbolic link",
+        "Could not load dynamic library 'libnvinfer.so.7'; dlerror: libcublas.so.11: cannot open shared object file: \
+            No such file or directory; LD_LIBRARY_PATH: /opt/libcudnn",
+    ] {
+        assert_eq!(codes_in(noise), [""; 0]);
+        assert_eq!(codes_in(&format!("{noise} {error}")), codes_in(error), "{noise}");
+        assert_eq!(codes_in(&format!("{error} {noise}")), codes_in(error), "{noise}");
+    }
+}
+
+#[test]
+fn a_compressed_log_is_refused() {
+    let machine = Machine::bare();
+    let headers: [(&str, &[u8]); 5] = [
+        ("gz", b"\x1f\x8b\x08"),
+        ("zst", b"\x28\xb5\x2f\xfd"),
+        ("xz", b"\xfd7zXZ\0"),
+        ("bz2", b"BZh91AY&SY"),
+        ("zip", b"PK\x03\x04"),
+    ];
+    for (ending, header) in headers {
+        machine.write("/log", [header, &[0; 40]].concat());
+        assert_refused(&machine.run(&["explain", "--log", "@/log"]), &format!("it is compressed (.{ending})"));
+    }
 }
 
 #[test]

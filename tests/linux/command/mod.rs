@@ -10,6 +10,8 @@ mod output;
 mod plugins;
 mod privacy;
 mod saved;
+mod sent;
+mod shells;
 
 use serde_json::{Value, json};
 

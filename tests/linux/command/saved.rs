@@ -35,6 +35,7 @@ fn a_saved_report_opens_however_it_was_pasted_or_saved() {
             utf16(&saved, u16::to_be_bytes),
             [b"Gr\xfc\xdfe\n", saved.as_bytes()].concat(),
             format!("{saved}\nYou wrote:\n{quoted}").into_bytes(),
+            saved.replace('\n', "\n  \n").into_bytes(),
             quoted.into_bytes(),
         ];
         for (index, variant) in variants.iter().enumerate() {
