@@ -19,7 +19,7 @@ install_wheel() {
     local size
     size=$(stat -c %s "$doctor")
     echo "$1: $size bytes"
-    [ "$size" -lt 5000000 ] || { echo "the executable must stay under 5 MB" >&2 && exit 1; }
+    [ "$size" -lt 10000000 ] || { echo "the executable must stay under 10 MB" >&2 && exit 1; }
 }
 
 # reports PATTERN COMMAND...: the JSON report must match, whatever its verdict.

@@ -19,7 +19,7 @@ pub struct Scope {
     /// A Python interpreter or environment folder
     ///
     /// It need not be active. Without a target option, the environment in use is checked.
-    #[arg(long, value_name = "PATH", value_parser = values::existing(), value_hint = ValueHint::AnyPath)]
+    #[arg(long, value_name = "PATH", value_parser = values::python(), value_hint = ValueHint::AnyPath)]
     python: Option<PathBuf>,
     /// Only this framework of the environment
     #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true, ignore_case = true)]

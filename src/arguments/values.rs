@@ -34,10 +34,28 @@ fn ensure(path: &Path, wanted: fn(&Metadata) -> bool, otherwise: &str) -> io::Re
     wanted(&fs::metadata(path)?).then_some(()).ok_or_else(|| io::Error::other(otherwise))
 }
 
-/// An executable or a folder.
-pub fn existing() -> impl TypedValueParser<Value = PathBuf> {
-    program(|path| {
-        ensure(path, |found| found.is_dir() || platform::is_executable(found), "not an executable or a folder")
+/// An interpreter or a folder. An interpreter may be run, so a bare name is looked up as a shell does it, and
+/// never means a file in the current folder. A dead link is a fault to report.
+pub fn python() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|given| {
+        let bare = given.to_str().filter(|name| !name.contains(std::path::is_separator));
+        let is_folder = watched(&given, Path::is_dir);
+        let found = match bare.map(|name| (name, Host::current().find_program(name))) {
+            Some((name, Some(on_path))) if !is_folder || name.starts_with("py") => on_path,
+            Some((name, None)) if !is_folder => {
+                let hint = if given.exists() { format!("; for the file here, write ./{name}") } else { String::new() };
+                return Err(io::Error::other(format!("not a folder, and not a program on PATH{hint}")));
+            }
+            _ => given,
+        };
+        checked(found, |path| {
+            let is_usable = |found: &Metadata| found.is_dir() || platform::is_executable(found);
+            if path.is_symlink() && !path.exists() {
+                Ok(())
+            } else {
+                ensure(path, is_usable, "not an executable or a folder")
+            }
+        })
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::Change;
@@ -214,13 +214,6 @@ impl Shell {
             Self::Cmd => format!("del {}", quoted.join(" ")),
             _ => format!("{}rm {}", elevate.map(|word| format!("{word} ")).unwrap_or_default(), quoted.join(" ")),
         }
-    }
-
-    /// Replaces a file with these lines. `elevate` is the word that gives root, where one is needed.
-    pub(super) fn write_file(self, file: &Path, lines: &[OsString], elevate: Option<&str>) -> String {
-        let print = [crate::words!["printf", r"%s\n"], lines.to_vec()].concat();
-        let tee: Vec<OsString> = elevate.map(OsString::from).into_iter().chain(crate::words!["tee", file]).collect();
-        format!("{} | {}", self.command(&print), self.command(&tee))
     }
 }
 

@@ -4,6 +4,7 @@ use super::{GpuRun, Result, Trial, problem};
 use crate::cudnn::{Supplier, parts};
 use crate::driver::KERNEL_LOG;
 use crate::fix::Remedy;
+use crate::known_error::known_error;
 use crate::programs::Programs;
 use crate::report::Need;
 use crate::wording::{distinct, listed};
@@ -101,8 +102,8 @@ fn of_trial(trial: &Trial, facts: &Facts<'_>) -> Option<Finding> {
     let (what, said) = match run.events.last() {
         Some(Ok(_)) => ("a convolution gave a wrong result".to_owned(), None),
         Some(Err(refusal)) if is_lack_of_room(refusal) => return Some(busy(trial, &refused(refusal))),
-        Some(Err(refusal)) => (refused(refusal), Some(refusal.message.as_str()).filter(|message| !message.is_empty())),
-        None => (run.mishap()?, run.last_words()),
+        Some(Err(refusal)) => (refused(refusal), known_error(&refusal.message)),
+        None => (run.mishap()?, known_error(&run.output)),
     };
     let restart = Remedy::new("Restart the machine, which resets the driver.").note(KERNEL_LOG).needing(Need::Reboot);
     let supplier = Supplier::new(facts, facts.get::<Programs>()?, trial.first_target);

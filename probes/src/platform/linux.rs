@@ -78,12 +78,6 @@ pub fn c_library() -> Option<String> {
     Some(format!("glibc {}", version.to_string_lossy()))
 }
 
-/// The name of the program that started the doctor.
-pub fn parent_program(host: &Host) -> Option<String> {
-    let name = host.read_text(format!("/proc/{}/comm", std::os::unix::process::parent_id()))?;
-    Some(name.trim().to_owned())
-}
-
 /// The libraries in this process, in the order they were loaded, under the paths the loader used.
 pub fn loaded_libraries() -> Vec<PathBuf> {
     unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {

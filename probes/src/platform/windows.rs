@@ -9,7 +9,6 @@ use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
 use windows_sys::Win32::Foundation::{HANDLE, HMODULE};
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, GetFileInformationByHandle,
@@ -84,14 +83,6 @@ pub fn file_id(path: &Path, _metadata: &Metadata) -> FileId {
 /// The C library's name and version. On Windows each program brings its own.
 pub fn c_library() -> Option<String> {
     None
-}
-
-/// The name of the program that started the doctor.
-pub fn parent_program(_host: &Host) -> Option<String> {
-    let mut system = sysinfo::System::new().ok()?;
-    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing());
-    let parent = system.process(sysinfo::Pid::from_u32(std::process::id()))?.parent()?;
-    Some(system.process(parent)?.name().to_string_lossy().into_owned())
 }
 
 /// The libraries in this process, in the order they were loaded, under the paths the loader used.

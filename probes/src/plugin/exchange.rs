@@ -5,9 +5,10 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::POLL;
+use crate::clock::Moment;
 use crate::known_error::{describe_exception, known_error};
 use crate::{Host, platform, worker};
 
@@ -29,7 +30,7 @@ pub(super) fn exchange(plugin: &Path, input: &[u8], host: &Host, limit: Duration
         pipe.take(OUTPUT_LIMIT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes).unwrap_or_default()
     })?;
     let complaint = in_background(child.0.stderr.take(), last_words)?;
-    let started = Instant::now();
+    let started = Moment::now();
     let status = loop {
         match child.0.try_wait().map_err(not_run)? {
             Some(status) => break status,

@@ -52,7 +52,7 @@ impl Breakage {
 }
 
 /// The file that a chain of links names in the end.
-fn end_of_links(host: &Host, start: PathBuf) -> PathBuf {
+pub(super) fn end_of_links(host: &Host, start: PathBuf) -> PathBuf {
     let next = |link: &PathBuf| Some(host.tidy(&folder_of(link).join(host.link_target(link)?)));
     std::iter::successors(Some(start), next).take(40).last().unwrap_or_default()
 }
@@ -82,6 +82,6 @@ fn lost_installation(host: &Host, settings: &Settings) -> Option<Breakage> {
             .flat_map(|lib| host.list(top.join(lib), |name| release_in_name(name).as_ref() == Some(&release)));
         folders.into_iter().any(|folder| host.exists(folder.join("os.py")) || host.exists(folder.join("os.pyc")))
     };
-    let is_whole = [home.clone(), host.resolve(&home)].iter().flat_map(|home| home.ancestors()).any(has_library);
+    let is_whole = host.exists(home.join(format!("python{release}"))) || has_library(folder_of(&host.resolve(&home)));
     (!is_whole).then_some(Breakage::NoInstallation(home))
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::breakage::end_of_links;
 use super::layout::{interpreter_under, interpreters, prefix_of};
 use super::{Breakage, Environment};
 use crate::host::{file_name, folder_of};
@@ -73,6 +74,13 @@ fn own_prefix(host: &Host) -> Option<PathBuf> {
 
 fn of_interpreter(context: &Context, program: &Path) -> Result<Option<Environment>, NotFound> {
     let host = &context.host;
+    if !host.exists(program) && host.link_target(program).is_some() {
+        let prefix = folder_of(folder_of(program));
+        return Err(NotFound::Broken(
+            prefix.to_owned(),
+            Breakage::NoInterpreter(end_of_links(host, program.to_owned())),
+        ));
+    }
     let program = behind_pyenv(host, program).unwrap_or_else(|| program.to_owned());
     if let Some(prefix) = prefix_of(host, &program) {
         ensure_sound(host, &prefix)?;

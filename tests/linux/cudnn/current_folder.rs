@@ -13,7 +13,8 @@ fn a_broken_part_there_fails_and_the_fix_drops_the_entry() {
     for (value, place) in [("/no/mpi:", HOME), (":/no/mpi", HOME), ("lib:/no/mpi", "/home/tester/lib")] {
         let mut machine = Machine::workstation();
         machine.set("LD_LIBRARY_PATH", value).check(&[]).passes_quietly();
-        machine.write(format!("{place}/libcudnn_ops.so.9.10.2"), "cut short");
+        let whole = std::fs::read(CUDNN_9_10.file("libcudnn_ops", &[])).unwrap();
+        machine.write(format!("{place}/libcudnn_ops.so.9.10.2"), &whole[..3000]);
         let finding = machine.check(&[]).fails_with("cudnn-shadowed");
         assert_eq!(commands(&finding), ["export LD_LIBRARY_PATH=/no/mpi"], "{value}");
         assert!(finding.evidence.last().unwrap().starts_with("LD_LIBRARY_PATH has "), "{finding:?}");

@@ -1,10 +1,8 @@
 //! A faulty or unchecked copy ahead of a good one, for a program that has none of its own.
 
-use cudnn_doctor_probes::report::Severity;
-
 use super::ARCHIVE;
 use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13};
-use crate::stage::{HOME, Machine, commands};
+use crate::stage::{HOME, Machine};
 
 #[test]
 fn the_entry_that_hides_a_good_system_copy_is_taken_off_the_path() {

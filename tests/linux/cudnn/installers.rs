@@ -14,7 +14,7 @@ fn last_command(machine: &Machine, code: &str) -> String {
 fn each_distribution_gets_its_own_installer() {
     for (release, expected) in [
         ("ID=ubuntu\nID_LIKE=debian\nVERSION_ID=24.04", "apt-get install -y libcudnn9-cuda-12"),
-        ("ID=rocky\nID_LIKE=\"rhel fedora\"\nVERSION_ID=9.4", "dnf install -y  libcudnn9-cuda-12"),
+        ("ID=rocky\nID_LIKE=\"rhel fedora\"\nVERSION_ID=9.4", "dnf install -y libcudnn9-cuda-12"),
         (
             "ID=opensuse-leap\nID_LIKE=suse\nVERSION_ID=15.6",
             "zypper --non-interactive --gpg-auto-import-keys install libcudnn9-cuda-12",

@@ -151,3 +151,15 @@ fn packages_left_by_an_earlier_python_do_no_harm_once_they_are_installed_again()
     machine.write(format!("{VENV}/lib/python3.10/site-packages/torch-2.1.0.dist-info/RECORD"), "");
     machine.check(&[]).passes_quietly();
 }
+
+#[test]
+fn a_bare_name_never_runs_a_python_in_the_current_folder() {
+    let mut machine = Machine::workstation();
+    machine.venv();
+    machine.script("/home/tester/python3", r#": > "$HOME/ran""#);
+    assert!(machine.check(&["--python", "python3"]).stderr.contains("write ./python3"));
+    machine.link(format!("{VENV}/bin/python3"), "python");
+    machine.chmod(&format!("{VENV}/bin/python"), 0o755);
+    let report = machine.set_paths("PATH", &[&format!("{VENV}/bin")]).check(&["--python", "python3"]).report();
+    assert!(report.python.unwrap().starts_with(VENV) && !machine.path("/home/tester/ran").exists());
+}

@@ -126,10 +126,10 @@ fn a_gpu_or_driver_that_the_build_does_not_suit_gets_another_build() {
     ] {
         let machine = torch();
         machine.driver(driver, &[card]);
-        assert_eq!(
-            commands(&machine.check(&[]).fails_with(code)).pop().unwrap(),
-            format!("{PIP} install {requirement}")
-        );
+        let command = commands(&machine.check(&[]).fails_with(code)).remove(0);
+        // Nothing is removed until the new build is in place.
+        let install = format!("{PIP} install {requirement}");
+        assert!(command.starts_with(&install) && command.ends_with(&install), "{command}");
     }
 }
 

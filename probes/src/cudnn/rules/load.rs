@@ -5,6 +5,7 @@ use super::{Case, versions};
 use crate::cudnn::parts;
 use crate::driver::Driver;
 use crate::fix::{Change, Remedy};
+use crate::known_error::known_error;
 use crate::programs::is_about_driver;
 use crate::{Code, Finding, Signature};
 
@@ -45,7 +46,7 @@ pub(super) fn judge(case: &Case<'_>) -> Option<Finding> {
         return None;
     }
     let said = failure.refusal.as_ref().map(|(_, message)| format!("The loader says: {message}"));
-    let printed = failure.last_words.as_ref().map(|line| format!("cuDNN printed: {line}"));
+    let printed = failure.last_words.as_deref().and_then(known_error).map(|line| format!("cuDNN printed: {line}"));
     let is_named = case.check.loaded.as_ref().is_some_and(|loaded| loaded.named_copy_failed);
     let install = if is_named { case.own() } else { case.supplier.current() };
     let reinstall = install.map_or_else(|| Remedy::new("Reinstall cuDNN."), |install| case.supplier.repairing(install));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::driver::install;
-use crate::driver::linux::ModuleFile;
+use crate::driver::linux::{ModuleFile, kernel_order};
 use crate::driver::observed::Observed;
 use crate::fix::{Action, Packages, Remedy};
 use crate::host::{file_name, folder_of};
@@ -93,7 +93,8 @@ pub fn enrol(remedy: Remedy, key: &Path) -> Remedy {
 /// The boot image holds its own copy of the modules and their settings. Only that of the next boot is
 /// rebuilt, so that the older kernels stay as a way back.
 pub fn boot_image(seen: &Observed) -> Option<Action> {
-    let kernel = seen.disk.kernels.first().map_or(seen.running_kernel(), String::as_str);
+    let kernels = seen.disk.kernels.iter().map(String::as_str).chain([seen.running_kernel()]);
+    let kernel = kernels.max_by_key(|kernel| kernel_order(kernel))?;
     let words = match seen.system.distribution.package_manager()? {
         PackageManager::Apt => words!["update-initramfs", "-u", "-k", kernel],
         PackageManager::Dnf | PackageManager::Zypper => words!["dracut", "--force", "--kver", kernel],
