@@ -36,11 +36,11 @@ fn fixes_are_for_powershell_unless_cmd_started_the_doctor() {
 
 #[test]
 fn a_ticket_hides_the_user_and_its_commands_look_the_home_folder_up() {
-    for (shell, home) in [("cmd", r"$folder = '%USERPROFILE%\\cudnn"), ("powershell", r#"$folder = \"${HOME}\\cudnn"#)]
-    {
+    for (shell, home) in [("cmd", r"$folder = '%USERPROFILE%\cudnn"), ("powershell", r#"$folder = "${HOME}\cudnn"#)] {
         let machine = off_path();
         machine.run(&["report", "--shell", shell, "-o", r"@\ticket.md"]);
         let ticket = std::fs::read_to_string(machine.path(r"\ticket.md")).unwrap();
-        assert!(!ticket.contains("tester") && ticket.contains(home), "{ticket}");
+        let shown = machine.run(&["show", r"@\ticket.md"]).stdout;
+        assert!(!ticket.contains("tester") && shown.contains(home), "{shown}");
     }
 }

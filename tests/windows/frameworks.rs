@@ -89,7 +89,7 @@ fn a_missing_or_old_cpp_runtime_is_named() {
     machine.write(&format!(r"{PYTHON}\msvcp140.dll"), stand_in("leaf.dll"));
     let finding = machine.check(&[]).fails_with("dependency-missing");
     assert_says(&finding, "error 127 (procedure not found), without naming offered in msvcp140.dll");
-    assert_eq!(commands(&finding)[1], format!(r#"del "{PYTHON}\msvcp140.dll""#));
+    assert!(commands(&finding)[0].ends_with(&format!(r#" && del "{PYTHON}\msvcp140.dll""#)), "{finding:?}");
 }
 
 #[test]
@@ -100,8 +100,8 @@ fn torch_from_pypi_is_a_cpu_build() {
     machine.in_site(r"torch\version.py", "cuda: Optional[str] = None\r\n");
     let finding = machine.check(&[]).fails_with("framework-cpu-only");
     assert_eq!(
-        commands(&finding)[1],
-        format!(r#"{PIP} install "torch==2.8.0" --index-url https://download.pytorch.org/whl/cu126"#)
+        commands(&finding)[0],
+        format!(r#"{PIP} install "torch==2.8.0+cu126" --index-url https://download.pytorch.org/whl/cu126"#)
     );
 }
 
@@ -111,6 +111,7 @@ fn tensorflow_after_2_10_and_jax_are_sent_to_wsl() {
         [("tensorflow-2.20.0", "3.11.9", 0), ("tensorflow-2.20.0", "3.10.11", 1), ("jax-0.7.1", "3.11.9", 0)]
     {
         let mut machine = Machine::with_driver();
+        machine.write(&format!(r"{PYTHON}\python.exe"), stand_in("repeat.exe"));
         machine.venv_of(&machine.path(PYTHON), python);
         machine.wheel(wheel, "");
         machine.in_site(&format!(r"{}\__init__.py", wheel.split('-').next().unwrap()), "");
@@ -213,7 +214,7 @@ fn a_cpp_runtime_from_before_14_40_is_a_warning_for_dlls_built_since() {
     engine[linker_version..][..2].copy_from_slice(&[14, 44]);
     machine.in_site(r"torch\lib\torch_cuda.dll", engine);
     let finding = machine.check(&[]).finding("dependency-missing");
-    assert_eq!((finding.severity, commands(&finding).len()), (Severity::Warn, 1));
+    assert_eq!((finding.severity, commands(&finding).len()), (Severity::Warn, 0));
     assert_says(&finding, "torch_cuda.dll is built for Visual C++ runtime 14.40 or later, and gets 14.29");
 }
 

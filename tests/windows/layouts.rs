@@ -114,7 +114,7 @@ fn dlls_copied_one_at_a_time_are_made_whole_where_they_are() {
     assert_says(&finding, "cudnn_heuristic64_9.dll");
     let zip = format!(r"{CUDA_BIN}\cudnn-windows-x86_64-9.10.2.21_cuda12-archive.zip");
     let unpack = format!(r#"tar.exe -xf "{zip}" -C "{CUDA_BIN}" --strip-components 2 "*/bin/*.dll""#);
-    assert_eq!(commands(&finding)[1..], [unpack, format!(r#"del "{zip}""#)]);
+    assert!(commands(&finding)[0].ends_with(&format!(r#" && {unpack} && del "{zip}""#)), "{finding:?}");
 }
 
 #[test]
@@ -146,7 +146,11 @@ fn a_dll_renamed_across_majors_is_unmasked() {
     machine.write(&format!(r"{ZIP}\cudnn64_8.dll"), stand_in(&format!(r"{CUDNN_9_10}\cudnn64_9.dll")));
     let finding = machine.check(&["--cudnn-major", "8"]).fails_with("cudnn-wrong-major");
     assert_says(&finding, "cudnn64_8.dll is really cuDNN 9.10.2");
-    assert_eq!(commands(&finding)[0], format!(r#"del "{ZIP}\cudnn64_8.dll""#));
+    let set_aside = format!(r#"ren "{ZIP}\cudnn64_8.dll" misnamed-cudnn64_8.dll)"#);
+    assert!(
+        commands(&finding)[0].starts_with("curl.exe") && commands(&finding)[0].ends_with(&set_aside),
+        "{finding:?}"
+    );
 }
 
 #[test]
@@ -156,7 +160,7 @@ fn zlibwapi_missing_or_32_bit_is_named_and_a_release_without_it_is_offered() {
     let check = || machine.check(&["--cudnn-major", "8"]);
     let finding = check().fails_with("dependency-missing");
     assert_says(&finding, "error 126 (module not found), without naming zlibwapi.dll");
-    assert!(commands(&finding)[0].ends_with("cudnn-windows-x86_64-8.9.6.50_cuda11-archive.zip"), "{finding:?}");
+    assert!(commands(&finding)[0].contains("cudnn-windows-x86_64-8.9.6.50_cuda11-archive.zip"), "{finding:?}");
     machine.write(&format!(r"{ZIP}\zlibwapi.dll"), stand_in("32-bit.dll"));
     assert_says(&check().fails_with("dependency-missing"), "zlibwapi.dll is built for a 32-bit processor");
     machine.libraries(ZIP, &["zlibwapi.dll"]);
@@ -219,8 +223,13 @@ fn a_folder_of_the_users_is_never_saved_in_the_machines_path() {
 }
 
 #[test]
-fn an_installers_build_that_cannot_run_leaves_path_when_its_successor_comes() {
+fn an_installers_build_that_cannot_run_stays_on_path_behind_its_successor() {
     let machine = Machine::with_zip(CUDNN_9_20_CU13, FOR_13);
     let steps = commands(&machine.check(&[]).fails_with("driver-too-old")).join("\n");
-    assert!(steps.contains(&format!("%PATH:{FOR_13};=%")) && steps.contains("_cuda12-archive.zip"), "{steps}");
+    assert!(
+        steps.ends_with(r#"-cuda12\bin\x64;%PATH%""#)
+            && !steps.contains("%PATH:")
+            && steps.contains("_cuda12-archive.zip"),
+        "{steps}"
+    );
 }

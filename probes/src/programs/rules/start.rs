@@ -61,7 +61,8 @@ pub(super) fn import_failure(programs: &Programs, facts: &Facts<'_>) -> Option<F
     }
     let code = format!("import {}", facts.options().imports.join(", "));
     let python = programs.environment.as_ref()?.interpreter.as_ref()?;
-    let command = Shell::Posix.command(&crate::words![python, "-X", "faulthandler", "-c", code]);
+    let words = crate::words![python, "-X", "faulthandler", "-c", code];
+    let command = Shell::Posix.command(words.as_slice());
     let remedy = Remedy::new("Fix what the import's traceback names.").note(format!("`{command}` shows it."));
     Some(IMPORT_FAILED.fail(format!("{code} fails")).affecting(&code).because(error).remedy(remedy))
 }
