@@ -1,0 +1,172 @@
+//! All that was seen of one machine. It holds no handle, so it can be saved, changed and written by hand.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::convolution::Convolutions;
+use crate::cudnn::Inventory;
+use crate::driver::Driver;
+use crate::gpu::{Capability, Hardware};
+use crate::python::{Breakage, CheckedWheel, Environment};
+use crate::requirement::Requirement;
+use crate::search::SearchPaths;
+use crate::system::System;
+use crate::target::{Installed, Target};
+use crate::toolkit::Toolkits;
+use crate::{Case, DriverVersion, Os, Version};
+
+/// One part of a snapshot. What was not read never looks like what is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Observation<T> {
+    Seen(T),
+    /// Nobody looked, since the request did not call for it.
+    #[default]
+    Skipped,
+    /// Looking did not finish, for this reason.
+    Failed(String),
+}
+
+impl<T> Observation<T> {
+    pub fn seen(&self) -> Option<&T> {
+        if let Self::Seen(value) = self { Some(value) } else { None }
+    }
+
+    pub fn seen_mut(&mut self) -> Option<&mut T> {
+        if let Self::Seen(value) = self { Some(value) } else { None }
+    }
+
+    /// Why it could not be seen.
+    pub fn failure(&self) -> Option<&str> {
+        if let Self::Failed(reason) = self { Some(reason) } else { None }
+    }
+
+    pub fn map<U>(&self, convert: impl FnOnce(&T) -> U) -> Observation<U> {
+        match self {
+            Self::Seen(value) => Observation::Seen(convert(value)),
+            Self::Skipped => Observation::Skipped,
+            Self::Failed(reason) => Observation::Failed(reason.clone()),
+        }
+    }
+}
+
+/// What the user asked about. Paths are absolute.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    /// An interpreter, or an environment's folder.
+    pub python: Option<PathBuf>,
+    /// Only these frameworks of the environment.
+    pub frameworks: Vec<String>,
+    /// Modules to really import, in order.
+    pub imports: Vec<String>,
+    /// Executables or shared libraries to answer for.
+    pub binaries: Vec<PathBuf>,
+    /// A running process to answer for.
+    pub pid: Option<u32>,
+    /// One cuDNN: a file or a folder.
+    pub lib: Option<PathBuf>,
+    /// The major wanted when no program decides it.
+    pub cudnn_major: Option<u32>,
+    /// Check the software alone.
+    pub no_gpu: bool,
+    /// With `no_gpu`: the GPUs that the software will meet.
+    pub assume_gpus: Vec<Capability>,
+    /// With `no_gpu`: the driver that the software will meet.
+    pub assume_driver: Option<DriverVersion>,
+    /// The conditions that the machine must meet.
+    pub requirements: Vec<Requirement>,
+    /// Run no convolution.
+    pub no_convolution: bool,
+    /// Look through the disk for every cuDNN, also when each target has found its own.
+    pub list_all: bool,
+}
+
+/// What was found in looking for the targets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Programs {
+    /// The Python environment in use.
+    pub environment: Option<Environment>,
+    /// The folder of the chosen environment, where no program can run in it.
+    pub broken_environment: Option<(PathBuf, Breakage)>,
+    /// NVIDIA's wheels in the environment, and any wheels that claim one module.
+    pub wheels: Vec<CheckedWheel>,
+    /// The frameworks that were built without CUDA, each with whether the user relies on it.
+    pub cpu_builds: Vec<(Installed, bool)>,
+    /// The frameworks that pip lists and whose modules are gone.
+    pub gutted: Vec<Installed>,
+    /// Why something that the user named cannot be checked.
+    pub unreadable: Vec<String>,
+    /// What ended `--import`.
+    pub import_error: Option<ImportError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ImportError {
+    /// An exception's type and message. The message may hold a secret.
+    Raised(String, String),
+    /// How Python crashed or hung.
+    Interrupted(String),
+}
+
+impl Programs {
+    /// The checked wheel of this name.
+    pub fn wheel(&self, name: &str) -> Option<&CheckedWheel> {
+        self.wheels.iter().find(|checked| checked.wheel.name == name)
+    }
+}
+
+/// All that was seen of one machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub request: Request,
+    pub system: System,
+    /// Those of [`crate::report::REPORTED_VARIABLES`] that are set.
+    pub variables: BTreeMap<String, String>,
+    pub search_paths: SearchPaths,
+    pub driver: Observation<Driver>,
+    pub programs: Observation<Programs>,
+    /// Each holds all that was seen for it.
+    pub targets: Vec<Target>,
+    pub inventory: Observation<Inventory>,
+    pub toolkits: Observation<Toolkits>,
+    pub convolutions: Observation<Convolutions>,
+}
+
+impl Snapshot {
+    pub fn os(&self) -> Os {
+        self.system.os
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    pub fn environment(&self) -> Option<&Environment> {
+        self.programs.seen()?.environment.as_ref()
+    }
+
+    /// Each target, with the machine around it.
+    pub fn cases(&self) -> impl Iterator<Item = Case<'_>> {
+        self.targets.iter().map(|target| Case::new(self, target))
+    }
+
+    /// The target of this name, with the machine around it.
+    pub fn case(&self, name: &str) -> Option<Case<'_>> {
+        Some(Case::new(self, self.targets.iter().find(|target| target.name == name)?))
+    }
+
+    /// What limits the choice of a build, as far as it was seen.
+    pub fn hardware(&self) -> Hardware {
+        let driver = self.driver.seen();
+        Hardware {
+            gpus: driver.iter().flat_map(|driver| &driver.gpus).map(|gpu| gpu.capability).collect(),
+            driver_cuda: driver.and_then(|driver| driver.cuda.as_ref()).map(Version::major),
+            installed_cuda: self.toolkits.seen().and_then(Toolkits::installed_major),
+        }
+    }
+}
