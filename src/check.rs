@@ -1,35 +1,47 @@
 //! Examining this machine: the check itself, and `env`.
 
-use cudnn_doctor_probes::fix::powershell_in_ascii;
-use cudnn_doctor_probes::report::{Fix, Report, Severity, Status, Verdict};
-use cudnn_doctor_probes::wording::counted;
-use cudnn_doctor_probes::{Diagnosis, Host, Options, Registry, diagnose, plugin};
+use machine::{Host, OnWait};
+use model::report::{Fix, Report, Severity, Status, Verdict};
+use model::wording::counted;
 
 use crate::arguments::{Check, Rendering, Scope};
-use crate::error::{NO_VERDICT, Result};
+use crate::error::{Error, NO_VERDICT, Result};
+use crate::pipeline::{Diagnosis, Examination, Options};
+use crate::probes::Registry;
 use crate::redaction::Redactor;
+use crate::shell::Shell;
 use crate::terminal::StatusLine;
 use crate::{explain, formats, output, watchdog};
+use crate::{pipeline, plugin};
 
-/// Runs the probes, while a terminal shows what they are waiting for.
-pub fn examine(registry: &Registry, options: Options) -> Diagnosis {
-    let (status, limit) = (StatusLine::default(), options.timeout);
+/// Does the work, while a terminal shows what it is waiting for.
+fn with_status_line<T>(options: &Options, work: impl FnOnce(OnWait<'_>) -> T) -> T {
+    let (status, limit) = (StatusLine::default(), options.deadlines.call);
     watchdog::set_limit(limit);
-    diagnose(registry, options, Host::current(), &|wait| status.update(wait, limit))
+    work(&|wait| status.update(wait, limit))
+}
+
+/// Observes and diagnoses, and plans no fix.
+pub fn examine<'a>(registry: &'a Registry, options: &Options) -> Examination<'a> {
+    with_status_line(options, |on_wait| Examination::run(registry, options, Host::current(), on_wait))
+}
+
+fn diagnosis(registry: &Registry, options: &Options) -> Diagnosis {
+    with_status_line(options, |on_wait| pipeline::diagnose_machine(registry, options, Host::current(), on_wait))
 }
 
 /// The report with `--strict`, `--ignore` and `--label` applied. It is not yet redacted.
 pub fn judged(registry: &Registry, check: &Check, list_all: bool) -> Result<Report> {
-    let options = Options { list_all, ..check.scope.options_requiring(registry, check.require.concat())? };
-    let limit = options.timeout;
+    let mut options = check.scope.options_requiring(registry, check.require.concat())?;
+    (options.request.list_all, options.waived) = (list_all, check.ignore.clone());
     // A plugin's codes are known only once it has answered.
     if check.plugins.is_empty() {
         ensure_known(&check.ignore, registry, &[])?;
     }
-    let mut report = examine(registry, options).report;
-    let status = StatusLine::default();
-    let on_wait = |wait: Option<&_>| status.update(wait, limit);
-    let plugin_codes = plugin::extend(&mut report, &check.plugins, &Host::current(), limit, &on_wait);
+    let mut report = diagnosis(registry, &options).report;
+    let plugin_codes = with_status_line(&options, |on_wait| {
+        plugin::extend(&mut report, &check.plugins, &Host::current(), options.deadlines, on_wait)
+    });
     // A plugin that failed named no codes, and its failure is what the user needs to see.
     if report.probes.iter().all(|probe| probe.status != Status::Error) {
         ensure_known(&check.ignore, registry, &plugin_codes)?;
@@ -39,7 +51,7 @@ pub fn judged(registry: &Registry, check: &Check, list_all: bool) -> Result<Repo
     }
     report.strict = check.strict;
     report.label = check.label.clone();
-    report.verdict = report.decide();
+    report.decide();
     Ok(report)
 }
 
@@ -63,12 +75,17 @@ pub fn check(registry: &Registry, check: &Check, rendering: &Rendering) -> Resul
 pub fn environment(registry: &Registry, scope: &Scope) -> Result<()> {
     let mut options = scope.options(registry)?;
     // No variable cures a failed convolution, and running one is the slowest step.
-    options.skip.push("gpu-run".to_owned());
-    let Diagnosis { report, environment_commands: commands, .. } = examine(registry, options);
+    options.request.no_convolution = true;
+    let unsupported = |name| {
+        Error::Usage(format!("env cannot write for {name}; name one of sh, fish, powershell and cmd with --shell"))
+    };
+    let shell = options.shell.map_or_else(|| Shell::of_user(Host::current().os), Ok).map_err(unsupported)?;
+    options.shell = Some(shell);
+    let Diagnosis { report, environment_commands: commands } = diagnosis(registry, &options);
     // The semicolons keep the commands apart where a shell joins the lines, as an unquoted `eval` does.
-    let separator = if report.shell == "cmd" { "\n" } else { ";\n" };
+    let separator = if shell == Shell::Cmd { "\n" } else { ";\n" };
     let script = if commands.is_empty() { String::new() } else { commands.join(separator) + "\n" };
-    output::print(&if report.shell == "powershell" { powershell_in_ascii(&script) } else { script })?;
+    output::print(&if shell == Shell::PowerShell { crate::shell::powershell_in_ascii(&script) } else { script })?;
     let failures = report.findings.iter().filter(|finding| finding.severity == Severity::Fail);
     let beyond = |fix: &Fix| fix.commands.is_empty() || !fix.commands.iter().all(|command| commands.contains(command));
     let left = failures.filter(|finding| finding.fix.as_ref().is_none_or(beyond)).count();

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use cudnn_doctor_probes::memory::Limit;
+use machine::memory::MemoryLimit;
 
 /// The exit status for bad usage, unreadable input and faults of the doctor's own.
 pub const NO_VERDICT: u8 = 2;
@@ -18,7 +18,7 @@ pub enum Error {
     #[error("cannot write {place}: {source}")]
     Write { place: String, source: io::Error },
     #[error("cannot start: {0}")]
-    Memory(Limit),
+    Memory(MemoryLimit),
 }
 
 /// The error for a `word` that is not among the `known` ones, with the closest of them.

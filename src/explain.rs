@@ -1,11 +1,12 @@
 //! `explain CODE` and `probes`: the doctor's own reference.
 
 use colored::Colorize;
-use cudnn_doctor_probes::{Code, Registry};
+use model::Code;
 
 use crate::arguments::Color;
 use crate::error::{Result, unknown};
 use crate::output;
+use crate::probes::Registry;
 use crate::terminal::{PROSE_WIDTH, Style, column_width};
 
 /// The code with this name.
@@ -24,7 +25,7 @@ pub fn code(registry: &Registry, id: Option<&str>, color: Color) -> Result<()> {
 }
 
 pub fn probes(registry: &Registry) -> Result<()> {
-    output::print(&table(registry.probes().iter().map(|probe| (probe.name, probe.about)), Style::default()))
+    output::print(&table(registry.probes().map(|probe| (probe.name, probe.about)), Style::default()))
 }
 
 fn table<'a>(rows: impl Iterator<Item = (&'a str, &'a str)>, style: Style) -> String {

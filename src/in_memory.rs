@@ -1,20 +1,22 @@
-//! The subcommands that read files, as functions for the fuzz targets and tests. This is no stable interface.
+//! The subcommands that read files, the shells and the checking of plans, for the fuzz targets and tests. This is no stable interface.
 
 use std::io::{self, Read};
 use std::path::Path;
 
 use clap::ValueEnum;
-use cudnn_doctor_probes::Registry;
-use cudnn_doctor_probes::report::Report;
+use model::report::Report;
 
 use crate::arguments::Notation;
 use crate::compare::{self, Comparison, Machine};
 use crate::formats::Format;
 use crate::log;
+use crate::probes::Registry;
 use crate::redaction::{Audience, Redactor};
 use crate::terminal::Style;
 
+pub use crate::pipeline::checked_plans;
 pub use crate::saved::parse as parse_saved_report;
+pub use crate::shell::{Shell, powershell_in_ascii};
 
 /// What `show -v` prints, in each format.
 pub fn show(registry: &Registry, report: &Report) -> Vec<String> {

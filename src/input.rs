@@ -1,11 +1,9 @@
 //! Opens the files that the user names.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use anstream::adapter::strip_bytes;
-use cudnn_doctor_probes::stall::watched;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr2};
 
@@ -17,14 +15,7 @@ const HEADER_SIZE: u64 = 512;
 
 /// A file, or for `-` standard input. Compressed data is refused, since it would read as text with nothing in it.
 pub fn open(file: &Path) -> io::Result<impl Read + use<>> {
-    let mut source: Box<dyn Read> = if file == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        // Only this call has a deadline, since a named pipe may rightly take any time to open.
-        watched(file, Path::metadata)?;
-        Box::new(File::open(file)?)
-    };
-    let mut header = Vec::new();
+    let (mut source, mut header) = (machine::files::open(file)?, Vec::new());
     source.by_ref().take(HEADER_SIZE).read_to_end(&mut header)?;
     match infer::get(&header).map(|kind| kind.extension()).filter(|ending| COMPRESSED.contains(ending)) {
         Some(ending) => Err(io::Error::other(format!("it is compressed (.{ending}); unpack it first"))),

@@ -15,40 +15,53 @@ mod explain;
 mod formats;
 mod input;
 mod log;
-mod memory;
 mod output;
+mod pipeline;
+mod plugin;
 mod redaction;
 mod saved;
+mod shell;
 mod terminal;
 mod ticket;
 mod watchdog;
 mod which;
 
-#[doc(hidden)]
-pub mod in_memory;
-
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
-pub use cudnn_doctor_probes as probes;
-pub use memory::Allocator;
-
+use arguments::{Arguments, Subcommand};
 use clap::CommandFactory;
+use error::{NO_VERDICT, Result};
+use machine::memory::MemoryLimit;
+use machine::platform;
 use probes::Registry;
 
-use arguments::{Arguments, Subcommand};
-use error::{NO_VERDICT, Result};
+#[doc(hidden)]
+pub mod in_memory;
+pub mod probes;
 
 /// The whole command, with these probes. Call it first in `main`: the doctor starts its workers by
 /// running the same executable again.
 pub fn run(registry: Registry) -> ExitCode {
-    probes::worker::serve_if_asked();
+    observe::serve_if_asked();
     panic::set_hook(Box::new(|panic| output::remark(&format!("error: a bug in cudnn-doctor: {panic}"))));
     ExitCode::from(exit_status(|| {
-        memory::fit_the_limit()?;
+        fit_memory_limit()?;
         watchdog::start();
         dispatch(&registry, Arguments::read())
     }))
+}
+
+/// Refuses a limit that the doctor cannot work under, and saves room under any other.
+fn fit_memory_limit() -> Result<()> {
+    // Room for the executable and the stack of every thread.
+    const LEAST_BYTES: u64 = 96 << 20;
+    let Some(limit) = MemoryLimit::current() else { return Ok(()) };
+    if limit.bytes < LEAST_BYTES {
+        return Err(error::Error::Memory(limit));
+    }
+    platform::save_address_space();
+    Ok(())
 }
 
 fn exit_status(command: impl FnOnce() -> Result<u8>) -> u8 {
@@ -83,6 +96,7 @@ fn dispatch(registry: &Registry, arguments: Arguments) -> Result<u8> {
 }
 
 /// The definition of the command line, from which the man page is generated.
+#[doc(hidden)]
 pub fn command_line() -> clap::Command {
     Arguments::command()
 }

@@ -1,11 +1,11 @@
 //! What the reader's terminal can show, and the line that says what a slow run is waiting for.
 
 use std::cell::Cell;
-use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use clap::ColorChoice;
-use cudnn_doctor_probes::Wait;
+use machine::Wait;
+use machine::console;
 use textwrap::{WordSeparator, WordSplitter};
 
 use crate::arguments::Color;
@@ -25,15 +25,14 @@ pub struct Style {
 impl Style {
     /// Also turns colour on or off for the whole process.
     pub fn choose(color: Color, to_stdout: bool) -> Self {
-        let terminal = to_stdout && io::stdout().is_terminal();
-        let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let terminal = to_stdout && console::output_is_terminal();
         let colored = match color.when {
-            ColorChoice::Auto => terminal && !unwanted && understands_escapes(),
+            ColorChoice::Auto => terminal && console::wants_colour(),
             when => when == ColorChoice::Always,
         };
         colored::control::set_override(colored);
-        let width = terminal.then(|| columns().unwrap_or(PROSE_WIDTH).clamp(40, PROSE_WIDTH));
-        Self { unicode: supports_unicode::supports_unicode(), width }
+        let width = terminal.then(|| console::columns().unwrap_or(PROSE_WIDTH).clamp(40, PROSE_WIDTH));
+        Self { unicode: console::shows_unicode(), width }
     }
 
     /// No colour, no wrapping and no special symbols, from now on.
@@ -66,16 +65,6 @@ pub fn column_width<'a>(names: impl IntoIterator<Item = &'a str>) -> usize {
     names.into_iter().map(|name| name.chars().count()).max().unwrap_or(0).min(PROSE_WIDTH)
 }
 
-fn columns() -> Option<usize> {
-    terminal_size::terminal_size().map(|(width, _)| width.0.into())
-}
-
-fn understands_escapes() -> bool {
-    #[cfg(windows)]
-    let _ = colored::control::set_virtual_terminal(true);
-    std::env::var_os("TERM").is_none_or(|name| name != "dumb")
-}
-
 /// One line on standard error that is rewritten in place, and wiped when dropped.
 #[derive(Default)]
 pub struct StatusLine {
@@ -84,7 +73,7 @@ pub struct StatusLine {
 
 impl StatusLine {
     pub fn update(&self, wait: Option<&Wait>, limit: Duration) {
-        if !io::stderr().is_terminal() {
+        if !console::errors_go_to_terminal() {
             return;
         }
         let describe = |wait: &Wait| {
@@ -97,12 +86,12 @@ impl StatusLine {
         };
         let line = wait.map_or_else(|| "Reading files...".to_owned(), describe);
         // A line that wraps could not be rewritten.
-        self.show(&line.chars().take(columns().unwrap_or(80).saturating_sub(1)).collect::<String>());
+        self.show(&line.chars().take(console::columns().unwrap_or(80).saturating_sub(1)).collect::<String>());
     }
 
     fn show(&self, line: &str) {
         let earlier = self.shown.replace(textwrap::core::display_width(line));
-        let _ = io::stderr().write_all(format!("\r{line:earlier$}\r").as_bytes());
+        console::print_aside(&format!("\r{line:earlier$}\r"));
     }
 }
 

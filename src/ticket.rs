@@ -1,13 +1,13 @@
 //! `report` and `show`: writing the file for a ticket, and reading it on another machine.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use cudnn_doctor_probes::Registry;
+use machine::files;
 
 use crate::arguments::{Check, Rendering};
 use crate::error::Result;
 use crate::formats::{self, markdown, phrases};
+use crate::probes::Registry;
 use crate::redaction::{Audience, Redactor};
 use crate::{check, input, output, saved};
 
@@ -22,21 +22,22 @@ pub fn report(registry: &Registry, check: &Check, destination: Option<&Path>) ->
     output::remark(&phrases::conclusion(&report));
     output::remark("Read this file, then attach it to your ticket. Host and user names are hidden in it:");
     // The name alone is the result, for a script that uploads the file.
-    if file.is_file() && !file.is_symlink() { output::print(&format!("{}\n", file.display())) } else { Ok(()) }
+    if files::own_metadata(&file).is_ok_and(|found| found.is_file()) {
+        output::print(&format!("{}\n", file.display()))
+    } else {
+        Ok(())
+    }
 }
 
 fn write_under_a_free_name(page: &str) -> Result<PathBuf> {
-    let mut file = PathBuf::from("cudnn-doctor-report.md");
-    let mut draft = output::draft_beside(&file, page).map_err(output::failed_write(&file))?;
-    for number in 2_u64.. {
-        match draft.persist_noclobber(&file) {
-            Ok(_) => break,
-            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => draft = refused.file,
-            Err(refused) => return Err(output::failed_write(&file)(refused.error)),
-        }
-        file = format!("cudnn-doctor-report-{number}.md").into();
-    }
-    Ok(file)
+    let name = |number| {
+        PathBuf::from(if number == 1 {
+            "cudnn-doctor-report.md".to_owned()
+        } else {
+            format!("cudnn-doctor-report-{number}.md")
+        })
+    };
+    files::create(name, page).map_err(output::failed_write(&name(1)))
 }
 
 pub fn show(registry: &Registry, file: &Path, rendering: &Rendering) -> Result<()> {

@@ -4,8 +4,9 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use cudnn_doctor_probes::clock::TICK;
-use cudnn_doctor_probes::{Options, stall};
+use machine::children::Deadlines;
+use machine::clock::TICK;
+use machine::stall;
 
 use crate::error::NO_VERDICT;
 use crate::output;
@@ -21,7 +22,7 @@ pub fn set_limit(limit: Duration) {
 
 /// Watches the calling thread from now on.
 pub fn start() {
-    let (watched, usual) = (thread::current().id(), Options::default().timeout);
+    let (watched, usual) = (thread::current().id(), Deadlines::default().call);
     // Without a thread for this, the command still works wherever the disks do.
     let _ = thread::Builder::new().spawn(move || {
         loop {

@@ -7,9 +7,9 @@
 use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
-use cudnn_doctor::probes::report::Report;
-use cudnn_doctor::probes::{Code, Registry};
+use cudnn_doctor::probes::Code;
 use expect_test::expect_file;
+use model::report::Report;
 
 const FINDINGS_OPENING: &str = "\
 <!-- Generated: UPDATE_EXPECT=1 cargo test --test generated -->
@@ -23,10 +23,9 @@ Each finding has a permanent code. `cudnn-doctor explain CODE` prints the same t
 
 #[test]
 fn findings_page() {
-    let registry = Registry::standard();
     let mut page = format!("{FINDINGS_OPENING}| Code | Meaning |\n| --- | --- |\n");
-    page.extend(registry.codes().map(|code| format!("| [`{0}`](#{0}) | {1} |\n", code.id, prose(code.title))));
-    page.extend(registry.codes().map(section));
+    page.extend(diagnose::all_codes().map(|code| format!("| [`{0}`](#{0}) | {1} |\n", code.id, prose(code.title))));
+    page.extend(diagnose::all_codes().map(section));
     expect_file!["../docs/findings.md"].assert_eq(&page);
 }
 

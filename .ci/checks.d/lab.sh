@@ -11,4 +11,4 @@ if [ ! -e "$lab" ]; then
     exit
 fi
 need_packages bubblewrap
-"$lab" check "$doctor" core programs host gates jax-needs-cudnn-8 jax-has-cudnn-8
+"$lab" check "$doctor" core programs host gates promises jax-needs-cudnn-8 jax-has-cudnn-8

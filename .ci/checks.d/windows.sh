@@ -9,4 +9,4 @@ scripts/windows.sh test-real
 
 # Wine has no PowerShell, so its commands are run by PowerShell 7 for Linux.
 [ -x "$tools/powershell/bin/pwsh" ] || micromamba create -q -y -p "$tools/powershell" -c conda-forge powershell
-micromamba run -p "$tools/powershell" cargo test -p cudnn-doctor-probes --test powershell -- --ignored
+micromamba run -p "$tools/powershell" cargo test --test powershell -- --ignored

@@ -4,12 +4,12 @@
 
 use std::io::Cursor;
 
-use cudnn_doctor::probes::loader::{GpuCode, Support};
+use model::gpu_code::Support;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A damaged section header can give any end.
     for end in [bytes.len() as u64, u64::MAX] {
-        let code = GpuCode::read(&mut Cursor::new(bytes), 0..end);
+        let code = loader::read_gpu_code(&mut Cursor::new(bytes), 0..end);
         assert_eq!(code.is_empty(), code.architectures().next().is_none());
         if let Some(architecture) = code.architectures().last() {
             assert_ne!(code.support(architecture.capability, false), Support::None, "{architecture}");

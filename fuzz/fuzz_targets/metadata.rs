@@ -4,8 +4,6 @@
 
 use std::fs;
 
-use cudnn_doctor::probes::python::Environment;
-
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let fields: Vec<&[u8]> = bytes.split(|byte| *byte == 0).collect();
     let [wheel, conda_package, metadata, record, pth, configuration, ..] = fields[..] else { return };
@@ -23,12 +21,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
-    let environment = Environment::at(&host, prefix.path()).unwrap();
+    let environment = observe::read_environment(&host.clone().into(), prefix.path()).unwrap();
     environment.conda.as_ref().unwrap().cuda();
-    for wheel in &environment.distributions {
-        let _ = (wheel.cuda_suffix(), wheel.recorded_libraries(&host));
-        for requirement in wheel.nvidia_requirements(&host) {
-            assert!(requirement.exact().is_none_or(|exact| requirement.floor() == Some(exact)), "{requirement:?}");
+    for wheel in &environment.wheels {
+        let _ = (wheel.cuda_suffix(), observe::recorded_libraries(&host, wheel));
+        for requirement in observe::nvidia_requirements(&host, wheel, None) {
+            assert!(!requirement.is_pin || requirement.versions.starts_with("=="), "{requirement:?}");
         }
     }
 });

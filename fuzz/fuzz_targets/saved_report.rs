@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use cudnn_doctor::in_memory::{compare, parse_saved_report, show};
 use cudnn_doctor::probes::Registry;
-use cudnn_doctor::probes::report::Report;
 use cudnn_doctor_fuzz::assert_printable;
+use model::report::Report;
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::standard);
 static USUAL: LazyLock<Report> =

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use cudnn_doctor::probes::Host;
-use cudnn_doctor::probes::fix::is_unprintable;
-use cudnn_doctor::probes::loader::{Contents, read_library};
+use loader::{Contents, read_library};
+use machine::Host;
+use model::wording::is_unprintable;
 
 /// This machine's files, without its variables.
 pub fn host() -> Host {
@@ -13,7 +13,8 @@ pub fn host() -> Host {
 
 /// Asks a file with these bytes every question that the doctor has for a library.
 pub fn read_as_library(bytes: &[u8]) {
-    let (host, mut file) = (host(), tempfile::NamedTempFile::new().unwrap());
+    let (mut host, mut file) = (host(), tempfile::NamedTempFile::new().unwrap());
+    host.os = if bytes.starts_with(b"MZ") { model::Os::Windows } else { model::Os::Linux };
     file.write_all(bytes).unwrap();
     if let Ok(library) = read_library(&host, file.path()) {
         assert_eq!(library.size, bytes.len() as u64);

@@ -9,9 +9,10 @@ use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Args, ColorChoice, Parser, ValueHint};
-use cudnn_doctor_probes::requirements::Requirement;
+use model::requirement::Requirement;
 
 use crate::formats::Format;
+
 pub use scope::Scope;
 
 /// One `--require`. The alias keeps clap from reading the list as several values.
@@ -176,14 +177,14 @@ pub struct Color {
 impl Arguments {
     /// This process's arguments. Bad usage ends the process with status 2.
     pub fn read() -> Self {
-        Self::from_words(std::env::args_os().collect()).unwrap_or_else(|error| error.exit())
+        Self::from_words(machine::identity::arguments()).unwrap_or_else(|error| error.exit())
     }
 
     /// Options belong to the subcommand on whichever side of it they stand.
     fn from_words(mut words: Vec<OsString>) -> clap::error::Result<Self> {
         Self::try_parse_from(&words).or_else(|error| {
-            let late =
-                error.get(ContextKind::InvalidSubcommand).filter(|_| error.kind() == ErrorKind::ArgumentConflict);
+            let is_conflict = error.kind() == ErrorKind::ArgumentConflict;
+            let late = if is_conflict { error.get(ContextKind::InvalidSubcommand) } else { None };
             let position = late.and_then(|name| words.iter().rposition(|word| *word == *name.to_string()));
             words[1..=position.ok_or(error)?].rotate_right(1);
             Self::try_parse_from(words)

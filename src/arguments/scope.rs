@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueHint};
-use cudnn_doctor_probes::driver::Capability;
-use cudnn_doctor_probes::fix::Shell;
-use cudnn_doctor_probes::programs::framework_names;
-use cudnn_doctor_probes::requirements::{Requirement, Requirements};
-use cudnn_doctor_probes::{Options, Probe, Registry, Version};
+use machine::children::Deadlines;
+use model::gpu::Capability;
+use model::report::rows;
+use model::requirement::Requirement;
+use model::{DriverVersion, Request, frameworks};
 
 use super::values;
 use crate::error::{Error, Result, unknown};
+use crate::pipeline::Options;
+use crate::probes::Registry;
+use crate::shell::Shell;
 
 #[derive(Debug, Args)]
 pub struct Scope {
@@ -23,7 +26,7 @@ pub struct Scope {
     python: Option<PathBuf>,
     /// Only this framework of the environment
     #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true, ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(framework_names()))]
+    #[arg(value_parser = PossibleValuesParser::new(frameworks::ALL.iter().map(|framework| framework.name)))]
     framework: Vec<String>,
     /// Really import these, and judge what they load
     ///
@@ -60,7 +63,7 @@ pub struct Scope {
     assume_gpu: Vec<Capability>,
     /// With --no-gpu: the driver it will run on
     #[arg(long, value_name = "570", value_parser = values::driver, requires = "no_gpu")]
-    assume_driver: Option<Version>,
+    assume_driver: Option<DriverVersion>,
     /// For each call into driver or cuDNN [default: 30]
     ///
     /// Without this option, starting the driver may take 10 s more for each GPU.
@@ -81,11 +84,12 @@ impl Scope {
 
     /// The same for a run with requirements, which no choice of probes turns off.
     pub fn options_requiring(&self, registry: &Registry, requirements: Vec<Requirement>) -> Result<Options> {
-        let names = || registry.probes().iter().map(|probe| probe.name);
+        let names = || registry.probes().map(|probe| probe.name);
         if let Some(wrong) = self.only.iter().chain(&self.skip).find(|name| !names().any(|known| known == *name)) {
             return Err(unknown("probe", wrong, names(), "cudnn-doctor probes"));
         }
-        let mut options = Options {
+        let requiring = !requirements.is_empty();
+        let request = Request {
             python: self.python.clone(),
             frameworks: self.framework.iter().map(|name| name.to_ascii_lowercase()).collect(),
             imports: self.import.clone(),
@@ -93,27 +97,31 @@ impl Scope {
             pid: self.pid,
             lib: self.lib.clone(),
             cudnn_major: self.cudnn_major,
-            only: self.only.clone(),
-            skip: self.skip.clone(),
             no_gpu: self.no_gpu,
             assume_gpus: self.assume_gpu.clone(),
             assume_driver: self.assume_driver.clone(),
-            timeout: self.timeout.unwrap_or(Options::default().timeout),
-            shell: self.shell,
             requirements,
-            ..Options::default()
+            ..Request::default()
         };
-        if self.timeout.is_some() {
-            options.timeout_per_gpu = Duration::ZERO;
-        }
-        let requiring = !options.requirements.is_empty();
-        if requiring && options.skips(Requirements::NAME) {
-            return Err(Error::Usage(format!("--require cannot go with --skip {}", Requirements::NAME)));
+        let deadlines =
+            self.timeout.map_or_else(Deadlines::default, |call| Deadlines { call, per_gpu: Duration::ZERO });
+        let mut options = Options {
+            request,
+            deadlines,
+            only: self.only.clone(),
+            skip: self.skip.clone(),
+            waived: Vec::new(),
+            shell: self.shell,
+        };
+        // No other row rests on the convolution, and it is the one check that uses a GPU.
+        options.request.no_convolution = !options.selects(rows::GPU_RUN);
+        if requiring && self.skip.iter().any(|name| name == rows::REQUIREMENTS) {
+            return Err(Error::Usage(format!("--require cannot go with --skip {}", rows::REQUIREMENTS)));
         }
         if requiring && !options.only.is_empty() {
-            options.only.push(Requirements::NAME.to_owned());
+            options.only.push(rows::REQUIREMENTS.to_owned());
         }
-        if !requiring && !names().any(|name| options.selects(name) && name != Requirements::NAME) {
+        if !requiring && !names().any(|name| options.selects(name) && name != rows::REQUIREMENTS) {
             return Err(Error::Usage("--only and --skip leave no probe to run".to_owned()));
         }
         Ok(options)

@@ -1,20 +1,20 @@
 //! Checks on single values. clap names the option and the value when one is refused.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use cudnn_doctor_probes::host::folder_of;
-use cudnn_doctor_probes::stall::watched;
-use cudnn_doctor_probes::{Host, Version, platform};
+use machine::files;
+use machine::{Host, platform};
+use model::DriverVersion;
+use model::paths::folder_of;
 
 /// Links stay unresolved: an environment's `python` is a link to an interpreter outside it.
 fn checked(given: PathBuf, check: fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-    let absolute = std::path::absolute(given)?;
-    watched(&absolute, check)?;
-    Ok(absolute.components().collect())
+    let absolute = files::absolute(&given)?;
+    check(&absolute).map(|()| absolute)
 }
 
 fn path(check: fn(&Path) -> io::Result<()>) -> impl TypedValueParser<Value = PathBuf> {
@@ -24,14 +24,15 @@ fn path(check: fn(&Path) -> io::Result<()>) -> impl TypedValueParser<Value = Pat
 /// A path, or a bare name such as `python3.12` that only `PATH` knows.
 fn program(check: fn(&Path) -> io::Result<()>) -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(move |given| {
-        let bare = given.to_str().filter(|name| !name.contains(std::path::is_separator) && !given.exists());
+        let bare =
+            given.to_str().filter(|name| !name.contains(std::path::is_separator) && !Host::current().exists(&given));
         let on_path = bare.and_then(|name| Host::current().find_program(name));
         checked(on_path.unwrap_or(given), check)
     })
 }
 
 fn ensure(path: &Path, wanted: fn(&Metadata) -> bool, otherwise: &str) -> io::Result<()> {
-    wanted(&fs::metadata(path)?).then_some(()).ok_or_else(|| io::Error::other(otherwise))
+    wanted(&Host::current().metadata(path)?).then_some(()).ok_or_else(|| io::Error::other(otherwise))
 }
 
 /// An interpreter or a folder. An interpreter may be run, so a bare name is looked up as a shell does it, and
@@ -39,18 +40,22 @@ fn ensure(path: &Path, wanted: fn(&Metadata) -> bool, otherwise: &str) -> io::Re
 pub fn python() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|given| {
         let bare = given.to_str().filter(|name| !name.contains(std::path::is_separator));
-        let is_folder = watched(&given, Path::is_dir);
+        let is_folder = Host::current().is_folder(&given);
         let found = match bare.map(|name| (name, Host::current().find_program(name))) {
             Some((name, Some(on_path))) if !is_folder || name.starts_with("py") => on_path,
             Some((name, None)) if !is_folder => {
-                let hint = if given.exists() { format!("; for the file here, write ./{name}") } else { String::new() };
+                let hint = if Host::current().exists(&given) {
+                    format!("; for the file here, write ./{name}")
+                } else {
+                    String::new()
+                };
                 return Err(io::Error::other(format!("not a folder, and not a program on PATH{hint}")));
             }
             _ => given,
         };
         checked(found, |path| {
             let is_usable = |found: &Metadata| found.is_dir() || platform::is_executable(found);
-            if path.is_symlink() && !path.exists() {
+            if files::own_metadata(path).is_ok() && !Host::current().exists(path) {
                 Ok(())
             } else {
                 ensure(path, is_usable, "not an executable or a folder")
@@ -61,7 +66,7 @@ pub fn python() -> impl TypedValueParser<Value = PathBuf> {
 
 /// Anything with that name, since a dead link is a fault to report.
 pub fn present() -> impl TypedValueParser<Value = PathBuf> {
-    path(|path| fs::symlink_metadata(path).map(drop))
+    path(|path| files::own_metadata(path).map(drop))
 }
 
 /// A regular file.
@@ -76,11 +81,14 @@ pub fn executable() -> impl TypedValueParser<Value = PathBuf> {
 /// A place where a file can be, known before the work starts. `-` stays as it is.
 pub fn output() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|given| {
-        let absolute = std::path::absolute(&given)?;
-        if watched(&absolute, Path::is_dir) {
+        let absolute = files::absolute(&given)?;
+        if Host::current().is_folder(&absolute) {
             return Err(io::Error::other("it is a folder"));
         }
-        folder_of(&absolute).is_dir().then_some(given).ok_or_else(|| io::Error::other("its folder does not exist"))
+        Host::current()
+            .is_folder(folder_of(&absolute))
+            .then_some(given)
+            .ok_or_else(|| io::Error::other("its folder does not exist"))
     })
 }
 
@@ -94,7 +102,8 @@ pub fn module(name: &str) -> Result<String, &'static str> {
 
 pub fn process(text: &str) -> Result<u32, &'static str> {
     let pid: u32 = text.parse().ok().filter(|pid| *pid > 0).ok_or("not a process number")?;
-    let is_listed = |name: &str| cfg!(windows) || Path::new("/proc").join(name).exists();
+    let host = Host::current();
+    let is_listed = |name: &str| host.os.is_windows() || host.exists(Path::new("/proc").join(name));
     match (is_listed(&pid.to_string()), is_listed("self")) {
         (true, _) => Ok(pid),
         (false, true) => Err("no process with this number is running"),
@@ -102,9 +111,9 @@ pub fn process(text: &str) -> Result<u32, &'static str> {
     }
 }
 
-pub fn driver(text: &str) -> Result<Version, &'static str> {
+pub fn driver(text: &str) -> Result<DriverVersion, &'static str> {
     // A CUDA version given by mistake would make every cuDNN look too new.
-    let release = text.trim().parse().ok().filter(|version: &Version| version.major() >= 100);
+    let release = text.trim().parse().ok().filter(|version: &DriverVersion| version.major() >= 100);
     release.ok_or("not a driver release such as 570 or 570.86.15")
 }
 

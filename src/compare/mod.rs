@@ -7,23 +7,26 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use cudnn_doctor_probes::report::{Report, Verdict};
-use cudnn_doctor_probes::wording::listed;
-use cudnn_doctor_probes::{Host, Registry};
+use machine::Host;
+use model::paths::file_name;
+use model::report::{Report, Verdict};
+use model::wording::listed;
 use serde::Serialize;
+use state::{Aspect, Relevance, State};
 
 use crate::arguments::{Color, Notation};
 use crate::error::{Error, NO_VERDICT, Result};
+use crate::probes::Registry;
 use crate::redaction::{Audience, Redactor, visible};
-use crate::saved::{self, Refusal};
+use crate::saved::{self, NotAReport};
 use crate::terminal::Style;
 use crate::{formats, input, output};
+
 pub use render::render;
-use state::{Aspect, Relevance, State};
 
 /// Machines in the same state.
 #[derive(Serialize)]
-struct Group {
+struct MachineGroup {
     machines: Vec<String>,
     verdict: Verdict,
     /// The codes of its failures and warnings.
@@ -45,7 +48,7 @@ struct Difference {
 #[derive(Serialize)]
 pub struct Comparison {
     /// The largest first.
-    groups: Vec<Group>,
+    groups: Vec<MachineGroup>,
     unreadable: Vec<String>,
 }
 
@@ -67,7 +70,7 @@ pub fn compare(registry: &Registry, places: &[PathBuf], notation: Notation, colo
         }
         match saved::read(file) {
             Ok(report) => machines.push(Machine::new(file, redactor.report(&report))),
-            Err(Refusal::NoReport | Refusal::TooLarge) if *expected == Expected::Anything => {
+            Err(NotAReport::NoReport | NotAReport::TooLarge) if *expected == Expected::Anything => {
                 skipped.push(file.display())
             }
             // One node that wrote nothing must not hide what the others say.
@@ -132,11 +135,11 @@ impl<'a> Machine<'a> {
     }
 
     fn short_name(&self) -> String {
-        self.label.clone().unwrap_or_else(|| visible(&cudnn_doctor_probes::host::file_name(self.file)))
+        self.label.clone().unwrap_or_else(|| visible(&file_name(self.file)))
     }
 }
 
-fn grouped(machines: Vec<Machine<'_>>) -> Vec<Group> {
+fn grouped(machines: Vec<Machine<'_>>) -> Vec<MachineGroup> {
     let mut seen = HashSet::new();
     let ambiguous: HashSet<String> =
         machines.iter().map(Machine::short_name).filter(|name| !seen.insert(name.clone())).collect();
@@ -149,7 +152,7 @@ fn grouped(machines: Vec<Machine<'_>>) -> Vec<Group> {
             let Machine { verdict, state, .. } = machine;
             let findings = state.0.iter().filter(|aspect| matches!(aspect.relevance, Relevance::Finding(_)));
             let findings = findings.map(|aspect| aspect.name.clone()).collect();
-            groups.push(Group { machines: Vec::new(), verdict, findings, differences: Vec::new(), state });
+            groups.push(MachineGroup { machines: Vec::new(), verdict, findings, differences: Vec::new(), state });
         }
         groups[index].machines.push(name);
     }

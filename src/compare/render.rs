@@ -1,9 +1,9 @@
 //! A comparison as text.
 
 use colored::Colorize;
-use cudnn_doctor_probes::wording::{counted, listed};
+use model::wording::{counted, listed};
 
-use super::{Comparison, Difference, Group};
+use super::{Comparison, Difference, MachineGroup};
 use crate::formats::phrases;
 use crate::terminal::{Style, column_width};
 
@@ -25,19 +25,19 @@ pub fn render(comparison: &Comparison, style: Style) -> String {
     page
 }
 
-fn condition(group: &Group) -> String {
+fn condition(group: &MachineGroup) -> String {
     let findings = if group.findings.is_empty() { String::new() } else { format!(" with {}", listed(&group.findings)) };
     format!("{}{findings}", phrases::verdict(group.verdict))
 }
 
-fn pair(first: &Group, second: &Group, style: Style) -> String {
+fn pair(first: &MachineGroup, second: &MachineGroup, style: Style) -> String {
     let names = [first.machines[0].as_str(), &second.machines[0]];
     let ways = counted(second.differences.len(), "way");
     let opening = style.paragraph("", &format!("{} differ in {ways}, most relevant first.", listed(names)));
     opening + "\n" + &side_by_side(&second.differences, "", names, style)
 }
 
-fn cluster(groups: &[Group], total: usize, style: Style) -> String {
+fn cluster(groups: &[MachineGroup], total: usize, style: Style) -> String {
     let mut page = format!("{} in {}.\n", counted(total, "machine"), counted(groups.len(), "state"));
     for (index, group) in groups.iter().enumerate() {
         let title = format!(

@@ -1,12 +1,10 @@
 //! A report as a flat list of aspects, most relevant first, without what changes from run to run.
 
-use cudnn_doctor_probes::report::{ProbeReport, Report, ReportedFinding, Severity};
-use cudnn_doctor_probes::requirements::Requirements;
-use cudnn_doctor_probes::system::System;
-use cudnn_doctor_probes::{Probe, Registry};
+use model::report::{ProbeReport, Report, ReportedFinding, Severity, rows};
 use serde_json::Value;
 
 use crate::formats::phrases;
+use crate::probes::Registry;
 
 /// Among the doctor's own facts, one with such a word in its name differs between two runs on one machine,
 /// or between two machines that are built alike. How many `copies` are listed depends on `-v`.
@@ -90,7 +88,7 @@ impl State {
             value: value.into(),
             remark,
         });
-        let relevance = if probe.name == System::NAME { Relevance::System } else { Relevance::Software };
+        let relevance = if probe.name == rows::SYSTEM { Relevance::System } else { Relevance::Software };
         match &probe.facts {
             Value::Null if checked => self.add(relevance, &probe.name, &probe.summary),
             Value::Null => {}
@@ -137,7 +135,7 @@ impl State {
 
 /// A run without `--require` has no row of requirements, so a plugin can have that name.
 fn is_built_in(probe: &str) -> bool {
-    probe != Requirements::NAME && Registry::standard().probes().iter().any(|known| known.name == probe)
+    probe != rows::REQUIREMENTS && Registry::standard().probes().any(|known| known.name == probe)
 }
 
 fn scalar(value: &Value) -> String {

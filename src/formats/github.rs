@@ -1,6 +1,6 @@
 //! GitHub Actions: an annotation for each finding, and the rows of the text report for the log.
 
-use cudnn_doctor_probes::report::{Report, Severity};
+use model::report::{Report, Severity};
 
 use super::{phrases, text};
 use crate::terminal::Style;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cudnn_doctor_probes::report::{ProbeReport, Report, ReportedFinding};
+use model::report::{ProbeReport, Report, ReportedFinding};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{phrases, text};

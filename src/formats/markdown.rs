@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use cudnn_doctor_probes::report::{CudnnInUse, Report, ReportedFinding, Status};
+use model::report::{CudnnInUse, Report, ReportedFinding, Status};
 use regex_lite::Regex;
 
 use super::phrases;

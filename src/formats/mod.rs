@@ -6,13 +6,14 @@ pub mod markdown;
 pub mod phrases;
 mod text;
 
-use cudnn_doctor_probes::Registry;
-use cudnn_doctor_probes::report::Report;
+use machine::Host;
+use model::report::Report;
 use serde::Serialize;
 
 use crate::arguments::Rendering;
 use crate::error::Result;
 use crate::output;
+use crate::probes::Registry;
 use crate::redaction::Audience;
 use crate::terminal::Style;
 
@@ -56,10 +57,11 @@ pub fn write(registry: &Registry, rendering: &Rendering, redacted: impl Fn(Audie
     if let Some(file) = file {
         output::remark(&format!("{} Wrote {}", phrases::conclusion(&report), file.display()));
     }
-    let summary = std::env::var_os(github::SUMMARY_VARIABLE).filter(|path| !path.is_empty());
-    match summary.filter(|_| rendering.format == Format::Github) {
-        Some(summary) => output::append(summary.as_ref(), &markdown::render(&redacted(Audience::Public))),
-        None => Ok(()),
+    match Host::current().variable(github::SUMMARY_VARIABLE) {
+        Some(summary) if rendering.format == Format::Github && !summary.is_empty() => {
+            output::append(summary.as_ref(), &markdown::render(&redacted(Audience::Public)))
+        }
+        _ => Ok(()),
     }
 }
 

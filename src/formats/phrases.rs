@@ -1,9 +1,8 @@
 //! The wording that the formats share.
 
-use cudnn_doctor_probes::Probe;
-use cudnn_doctor_probes::report::{Fix, Need, ProbeReport, Report, ReportedFinding, Severity, Status, Verdict};
-use cudnn_doctor_probes::system::System;
-use cudnn_doctor_probes::wording::{counted, listed};
+use machine::platform;
+use model::report::{Fix, Need, ProbeReport, Report, ReportedFinding, Severity, Status, Verdict, rows};
+use model::wording::{counted, listed};
 
 /// The doctor's version, the label, the system and the Python environment.
 pub fn headline(report: &Report) -> Vec<String> {
@@ -36,9 +35,10 @@ pub fn tally(report: &Report) -> String {
         Some(listed(probes.map(|probe| &probe.name))).filter(|names| !names.is_empty())
     };
     let undecided = names(&|probe| report.is_undecided_by(probe)).map(|names| format!("{names} could not be checked"));
-    let left_out = names(&|probe| !probe.status.is_checked() && probe.name != System::NAME);
+    let left_out = names(&|probe| !probe.status.is_checked() && probe.name != rows::SYSTEM);
     let unchecked = match (report.verdict, undecided) {
         (Verdict::Error, Some(undecided)) => return format!("{undecided}."),
+        (Verdict::Error, None) if report.checked_nothing() => return "nothing was checked.".to_owned(),
         (Verdict::Pass, _) => left_out.map(|names| format!("; {names} not checked")),
         (_, undecided) => undecided.map(|undecided| format!("; {undecided}")),
     };
@@ -86,7 +86,7 @@ pub fn fixes(finding: &ReportedFinding) -> impl Iterator<Item = (String, &Fix)> 
 
 fn fix_title(word: &str, fix: &Fix) -> String {
     let need = |need: &Need| match need {
-        Need::Root if cfg!(windows) => "an administrator's rights",
+        Need::Root if platform::OS.is_windows() => "an administrator's rights",
         Need::Root => "root",
         Need::Reboot => "a reboot",
         Need::NewLogin => "a new login",

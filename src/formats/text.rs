@@ -1,11 +1,10 @@
 //! The report for a person at a terminal.
 
 use colored::{Color, ColoredString, Colorize};
-use cudnn_doctor_probes::report::{ProbeReport, Report, ReportedFinding, Severity, Status, Verdict};
-use cudnn_doctor_probes::system::System;
-use cudnn_doctor_probes::{Probe, Registry};
+use model::report::{ProbeReport, Report, ReportedFinding, Severity, Status, Verdict, rows};
 
 use super::phrases;
+use crate::probes::Registry;
 use crate::terminal::{Style, column_width};
 
 pub fn render(report: &Report, registry: &Registry, style: Style, verbose: bool) -> String {
@@ -27,7 +26,7 @@ pub fn render(report: &Report, registry: &Registry, style: Style, verbose: bool)
 /// One row for each probe. The headline stands for the system's.
 pub fn rows(report: &Report, style: Style, verbose: bool) -> String {
     let is_shown = |probe: &&ProbeReport| {
-        verbose || probe.name != System::NAME || !matches!(probe.status, Status::Pass | Status::Skipped)
+        verbose || probe.name != rows::SYSTEM || !matches!(probe.status, Status::Pass | Status::Skipped)
     };
     let shown = || report.probes.iter().filter(is_shown);
     let width = column_width(shown().map(|probe| probe.name.as_str()));
@@ -35,8 +34,9 @@ pub fn rows(report: &Report, style: Style, verbose: bool) -> String {
     for probe in shown() {
         let lead = format!("{} {:width$}  ", symbol(report, probe, style), probe.name);
         rows += &style.paragraph(&lead, &phrases::outcome(report, probe));
-        let details = probe.details.iter().filter(|_| verbose);
-        rows.extend(details.map(|detail| style.paragraph(&" ".repeat(width + 4), detail)));
+        if verbose {
+            rows.extend(probe.details.iter().map(|detail| style.paragraph(&" ".repeat(width + 4), detail)));
+        }
     }
     rows
 }

@@ -8,14 +8,15 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use colored::Colorize;
-use cudnn_doctor_probes::{Code, Registry};
+use model::Code;
+use scan::Sighting;
 use serde::Serialize;
 
 use crate::arguments::{Color, Notation};
 use crate::error::Result;
+use crate::probes::Registry;
 use crate::terminal::Style;
 use crate::{formats, input, output};
-use scan::Sighting;
 
 /// A message that alarms people and means nothing.
 struct Noise {
@@ -50,31 +51,31 @@ const SETTLING_COMMAND: &str = "cudnn-doctor";
 
 #[derive(Serialize)]
 struct Reading {
-    causes: Vec<Cause>,
+    causes: Vec<LikelyCause>,
     harmless: Vec<Harmless>,
     /// What to run where the program failed, to learn which cause it is.
     command: &'static str,
 }
 
 #[derive(Serialize)]
-struct Cause {
+struct LikelyCause {
     code: &'static str,
     title: &'static str,
     /// From 1 (seldom the cause of such a line) to 10 (always).
     weight: u8,
     #[serde(flatten)]
-    line: Line,
+    line: LogLine,
 }
 
 #[derive(Serialize)]
 struct Harmless {
     why: &'static str,
     #[serde(flatten)]
-    line: Line,
+    line: LogLine,
 }
 
 #[derive(PartialEq, Serialize)]
-struct Line {
+struct LogLine {
     line: u64,
     text: String,
 }
@@ -95,7 +96,7 @@ pub fn explanation(registry: &Registry, log: impl Read, notation: Notation, styl
 
 /// `sightings` has one entry for each kind of noise, and then for each signature.
 fn interpret(registry: &Registry, sightings: Vec<Option<Sighting>>) -> Reading {
-    let line = |sighting: &Sighting| Line { line: sighting.number, text: sighting.text.clone() };
+    let line = |sighting: &Sighting| LogLine { line: sighting.number, text: sighting.text.clone() };
     let mut sightings = sightings.into_iter();
     let noise = NOISE.iter().zip(&mut sightings);
     let harmless = noise.filter_map(|(noise, seen)| Some(Harmless { why: noise.why, line: line(&seen?) })).collect();
@@ -106,7 +107,7 @@ fn interpret(registry: &Registry, sightings: Vec<Option<Sighting>>) -> Reading {
         let (weight, best) = seen.iter().min_by_key(|(weight, sighting)| (Reverse(*weight), sighting.position))?;
         // One telling line outranks many vague ones, and a later error is often a result of an earlier one.
         let rank = (Reverse(*weight), Reverse(total), best.position);
-        Some((rank, Cause { code: code.id, title: code.title, weight: *weight, line: line(best) }))
+        Some((rank, LikelyCause { code: code.id, title: code.title, weight: *weight, line: line(best) }))
     };
     let mut causes: Vec<_> = registry.codes().filter_map(support).collect();
     causes.sort_by_key(|(rank, _)| *rank);
@@ -114,7 +115,7 @@ fn interpret(registry: &Registry, sightings: Vec<Option<Sighting>>) -> Reading {
 }
 
 fn render(reading: &Reading, style: Style) -> String {
-    let quoted = |line: &Line| format!("   line {}: {}\n", line.line, line.text).dimmed().to_string();
+    let quoted = |line: &LogLine| format!("   line {}: {}\n", line.line, line.text).dimmed().to_string();
     let mut page = match (reading.causes.is_empty(), reading.harmless.is_empty()) {
         (false, _) => "Likely causes, best first:\n\n",
         (true, false) => "No known error is in this log, only harmless noise.\n",

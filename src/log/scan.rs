@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use cudnn_doctor_probes::known_error::{excerpt, find_pieces};
-use cudnn_doctor_probes::wording::distinct;
+use diagnose::known_error::{excerpt, find_pieces};
 use memchr::{memchr_iter, memchr2, memmem, memrchr2};
+use model::wording::distinct;
 use regex_lite::Regex;
 
 use super::Noise;

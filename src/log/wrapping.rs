@@ -1,6 +1,6 @@
 //! Puts a message together again that a logger or a terminal has wrapped over several lines.
 
-use cudnn_doctor_probes::known_error::public_names;
+use diagnose::known_error::public_names;
 
 /// No logger wraps at fewer columns.
 const NARROWEST: usize = 20;

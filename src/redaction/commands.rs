@@ -1,8 +1,7 @@
 //! Hides a name in a command by having the shell look it up, so that the command still works.
 
-use cudnn_doctor_probes::fix::Shell;
-
 use super::{Private, Span, splice};
+use crate::shell::Shell;
 
 pub fn rewrite(command: &str, spans: &[Span], shell: Shell) -> String {
     match shell {

@@ -9,14 +9,14 @@ const SEPARATORS: [char; 2] = ['/', '\\'];
 const GROUPS: &[&str] = &["ad", "corp", "domain", "faculty", "local", "people", "staff", "students", "users"];
 const MOST_WORDS: usize = 5;
 
-pub struct Owner {
+pub struct HomeOwner {
     /// The name, with the folders of its domain or group before it.
     pub folders: Range<usize>,
     pub name: Range<usize>,
 }
 
 /// `own_group` is a folder that is known to hold home folders. `is_ordinary` tells a sentence's words from a name's.
-pub fn owners(text: &str, own_group: Option<&str>, is_ordinary: &dyn Fn(&str) -> bool) -> Vec<Owner> {
+pub fn owners(text: &str, own_group: Option<&str>, is_ordinary: &dyn Fn(&str) -> bool) -> Vec<HomeOwner> {
     let name_at = |start: usize| start..start + name_length(&text[start..], is_ordinary);
     let mut owners = Vec::new();
     for (at, _) in text.match_indices(SEPARATORS) {
@@ -42,7 +42,7 @@ pub fn owners(text: &str, own_group: Option<&str>, is_ordinary: &dyn Fn(&str) ->
             name = inner;
         }
         if !name.is_empty() {
-            owners.push(Owner { folders: start..name.end, name });
+            owners.push(HomeOwner { folders: start..name.end, name });
         }
     }
     owners

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use cudnn_doctor_probes::Host;
-use cudnn_doctor_probes::report::REPORTED_VARIABLES;
+use machine::Host;
+use model::report::REPORTED_VARIABLES;
 
 use super::{Private, Span, occurrences};
 

@@ -8,14 +8,16 @@ mod names;
 
 use std::ops::Range;
 
-use cudnn_doctor_probes::fix::{Shell, is_unprintable};
-use cudnn_doctor_probes::report::Report;
-use cudnn_doctor_probes::{Host, Registry};
-use serde_json::Value;
-
 use escapes::Unescaped;
 use identifiers::Identifiers;
+use machine::Host;
+use model::report::Report;
+use model::wording::is_unprintable;
 use names::Names;
+use serde_json::Value;
+
+use crate::probes::Registry;
+use crate::shell::Shell;
 
 /// Fields that hold the doctor's own words, or the label that the user chose.
 const VERBATIM_FIELDS: &[&str] = &["verdict", "severity", "status", "needs", "shell", "doctor", "code", "label"];

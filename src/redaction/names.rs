@@ -7,11 +7,12 @@ use std::cell::LazyCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use cudnn_doctor_probes::host::file_name;
-use cudnn_doctor_probes::{Host, Registry};
+use machine::{Host, platform};
+use model::paths::file_name;
 
-use super::homes::{self, Owner, is_domain_ending};
+use super::homes::{self, HomeOwner, is_domain_ending};
 use super::{Audience, Private, Span, anywhere, occurrences, stands_alone};
+use crate::probes::Registry;
 
 /// Names that identify nobody, and that are also parts of everyday paths and package names.
 const GENERIC: &str = "admin administrator anaconda app apt arch base bin build cache centos code compute conda \
@@ -49,7 +50,7 @@ impl<'a> Names<'a> {
         if names.public {
             homes.extend(home.iter().map(|home| host.resolve(home)).filter(|real| real.parent().is_some()));
             names.group = home.as_deref().and_then(Path::parent).map(file_name);
-            names.add_user(whoami::username().ok(), Private::User);
+            names.add_user(machine::identity::user_name(), Private::User);
             for variable in ["USER", "LOGNAME", "USERNAME", "SUDO_USER"] {
                 names.add_user(host.text_variable(variable), Private::OtherUser);
             }
@@ -61,7 +62,7 @@ impl<'a> Names<'a> {
 
     pub fn add_host_name(&mut self, host: &Host) {
         let staged = host.staged_root().and_then(|_| host.read_text(host.system_path("/proc/sys/kernel/hostname")));
-        let Some(name) = staged.or_else(|| whoami::hostname().ok()) else { return };
+        let Some(name) = staged.or_else(machine::identity::host_name) else { return };
         let name = name.trim();
         self.add(Some(name.to_owned()), Private::Host);
         self.add(name.split_once('.').map(|(short, _)| short.to_owned()), Private::ShortHost);
@@ -74,7 +75,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn owners_of_homes(&self, text: &str) -> Vec<Owner> {
+    fn owners_of_homes(&self, text: &str) -> Vec<HomeOwner> {
         homes::owners(text, self.group.as_deref(), &|word| self.is_ordinary(word))
     }
 
@@ -110,7 +111,7 @@ impl<'a> Names<'a> {
                     spans.push((account, Private::OtherUser));
                 } else if is_whole_component(text, &range) || !is_coincidence() {
                     let in_other_case = if is_host { Private::HostLike } else { Private::OtherUser };
-                    spans.push((range, if exact || cfg!(windows) { *private } else { in_other_case }));
+                    spans.push((range, if exact || platform::OS.is_windows() { *private } else { in_other_case }));
                 }
             }
         }
@@ -131,7 +132,7 @@ impl<'a> Names<'a> {
     }
 
     fn manual(&self) -> impl Iterator<Item = &'static str> {
-        let probes = self.registry.probes().iter().flat_map(|probe| [probe.name, probe.about]);
+        let probes = self.registry.probes().flat_map(|probe| [probe.name, probe.about]);
         let pages = self.registry.codes().flat_map(|code| [code.id, code.title, code.explanation, code.cure]);
         probes.chain(pages)
     }

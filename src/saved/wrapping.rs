@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use memchr::memmem;
 
-use super::Refusal;
+use super::NotAReport;
 use super::lines::{Lead, Line};
 use super::prefix::is_blank;
 
@@ -60,14 +60,14 @@ pub struct Joined {
 }
 
 /// A line, and what it adds to the JSON.
-struct Part<'a> {
+struct JsonLine<'a> {
     line: Line<'a>,
     json: Vec<u8>,
     ends_in_string: bool,
 }
 
 /// The object that the lines begin with.
-pub fn join<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Joined, Refusal> {
+pub fn join<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Joined, NotAReport> {
     let parts = parts(lines)?;
     let breaks: Vec<usize> = (0..parts.len()).filter(|index| parts[*index].ends_in_string).collect();
     let mut json: Vec<u8> = parts.iter().flat_map(|part| part.json.iter().copied()).collect();
@@ -81,14 +81,14 @@ pub fn join<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Joined, Refusal
     let is_mixed = leads().any(|lead| lead == Lead::Bare) && leads().any(|lead| lead == Lead::Prefixed);
     let keeps_a_prefix = parts.iter().any(|part| part.line.lead == Lead::Partial && !part.line.text.starts_with(b">"));
     if is_encoded || is_mixed || keeps_a_prefix {
-        return Err(Refusal::Wrapped);
+        return Err(NotAReport::Wrapped);
     }
     let squeezed: Vec<u8> = json.iter().copied().filter(|byte| *byte != b'>' && !is_blank(*byte)).collect();
     if memmem::find_iter(&squeezed, ESCAPED_SPACE).any(|at| !squeezed[..at].ends_with(b"\\")) {
         return Ok(Joined { json: squeezed, spaces_restored: false });
     }
     if leads().any(|lead| lead == Lead::Partial) {
-        return Err(Refusal::Wrapped);
+        return Err(NotAReport::Wrapped);
     }
     // Lines were wrapped either after they got their prefix, or before.
     let has_bare_lines = leads().any(|lead| lead == Lead::Bare);
@@ -98,7 +98,7 @@ pub fn join<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Joined, Refusal
         return Ok(Joined { json, spaces_restored: false });
     }
     if !each_replaced_a_space(&wrapped, &breaks) {
-        return Err(Refusal::Wrapped);
+        return Err(NotAReport::Wrapped);
     }
     json.clear();
     for part in &parts {
@@ -109,7 +109,7 @@ pub fn join<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Joined, Refusal
 }
 
 /// The lines up to the object's end, without blanks and quotation marks outside its strings.
-fn parts<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Vec<Part<'a>>, Refusal> {
+fn parts<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Vec<JsonLine<'a>>, NotAReport> {
     let (mut parts, mut position) = (Vec::new(), Position::default());
     for line in lines {
         let mut json = Vec::new();
@@ -119,7 +119,7 @@ fn parts<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Vec<Part<'a>>, Ref
                 json.push(byte);
             }
             if position.depth == 0 {
-                parts.push(Part { line, json, ends_in_string: false });
+                parts.push(JsonLine { line, json, ends_in_string: false });
                 return Ok(parts);
             }
         }
@@ -127,9 +127,9 @@ fn parts<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Vec<Part<'a>>, Ref
         if !position.in_string && matches!(json.last(), Some(b',' | b'{' | b'[')) {
             json.push(b'\n');
         }
-        parts.push(Part { line, json, ends_in_string: position.in_string });
+        parts.push(JsonLine { line, json, ends_in_string: position.in_string });
     }
-    Err(Refusal::CutOff)
+    Err(NotAReport::CutOff)
 }
 
 /// Whether each break follows a space that was kept, or cuts the line at the full width, as with `fold`.

@@ -1,6 +1,6 @@
 //! Python's layouts, and how each framework loads its DLLs.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use crate::stage::nvidia::*;
 use crate::stage::python::*;

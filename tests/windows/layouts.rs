@@ -24,7 +24,7 @@ fn the_installers_folder_on_path_passes_and_runs_a_convolution() {
     assert_eq!(answer.probe("cudnn").summary, format!("9.10.2 for CUDA 12.9 loads whole from {BIN_9_10}"));
     assert_eq!(report.cudnn[0].files.len(), 8);
     assert!(answer.probe("toolkit").summary.starts_with(r"12.8 in \Program Files\NVIDIA GPU Computing Toolkit"));
-    assert_eq!(answer.probe("gpu-run").status, cudnn_doctor_probes::report::Status::Pass);
+    assert_eq!(answer.probe("gpu-run").status, model::report::Status::Pass);
     assert!(answer.probe("system").summary.contains("Windows 10"), "{}", answer.stdout);
 }
 

@@ -1,6 +1,7 @@
 //! The Windows build on staged machines with small stand-in DLLs. `scripts/windows.sh test` runs it under Wine.
 
 #![cfg(windows)]
+#![allow(clippy::disallowed_methods, reason = "tests stage their own files")]
 
 mod command;
 mod driver;

@@ -4,16 +4,16 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::Stdio;
 
-use cudnn_doctor_probes::loader::{Loader, Process};
-use cudnn_doctor_probes::platform::{self, Confined};
-use cudnn_doctor_probes::{Host, worker};
+use loader::{Loader, Process};
+use machine::platform::{self, Confined};
+use machine::{Host, children::Program};
 
 use crate::stage::{DOCTOR, HOME, Machine, SYSTEM32, stand_in};
 
 fn spawn(program: &Path, arguments: &[&str], host: &Host) -> Confined {
-    let mut command = worker::command(program, host);
+    let mut command = Program::new(program).command(host).unwrap();
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    platform::spawn_confined(&mut command, host).unwrap()
+    platform::spawn_confined(&mut command).unwrap()
 }
 
 /// What `talker.dll` prints when a worker loads it by name, and the worker's crash.
@@ -36,7 +36,7 @@ fn a_worker_searches_as_the_program_does_and_never_in_its_own_folder() {
         };
         machine.write(r"\Downloads\talker.dll", stand_in("talker.dll"));
         let program = machine.write(r"\app\opener.exe", stand_in("opener.exe"));
-        let host = || Process::start(&Loader::new(&machine.host()), Some(&program)).0.worker_host();
+        let host = || Process::start(&Loader::new(&machine.host().into()), Some(&program)).0.worker_host();
         assert_eq!(load_in_worker(&doctor, &host()), (String::new(), None));
         for folder in [r"\second", r"\first", SYSTEM32, r"\app"] {
             let winner = machine.write(&format!(r"{folder}\talker.dll"), stand_in("talker.dll"));
@@ -91,6 +91,5 @@ fn paths_stay_as_people_write_them() {
 
 #[test]
 fn the_doctor_knows_its_system() {
-    let answer = Machine::bare().check(&["--only", "system"]);
-    assert_eq!((answer.status, &answer.probe("system").facts["os"]), (0, &"windows".into()));
+    assert_eq!(Machine::bare().check(&[]).probe("system").facts["os"], "windows");
 }

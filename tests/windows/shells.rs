@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 
-use cudnn_doctor_probes::fix::{Change, Scope, Shell};
+use cudnn_doctor::in_memory::Shell;
+use machine::Hive;
+use model::plan::Change;
 
 use crate::stage::{Machine, stand_in};
 
@@ -46,7 +48,7 @@ fn values_reach_the_variable_unchanged() {
 #[test]
 fn the_lasting_change_reaches_powershell_unchanged() {
     for word in WORDS {
-        let keep = |shell: Shell| shell.keep(&Change::Prepend("PATH", word.into()), Scope::User).unwrap();
+        let keep = |shell: Shell| shell.keep(&Change::Prepend("PATH", word.into()), Hive::User).unwrap();
         let mut machine = Machine::bare();
         let (_, output) =
             (machine.write(r"\bin\powershell.exe", stand_in("repeat.exe")), machine.write(r"\output", ""));

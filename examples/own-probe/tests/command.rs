@@ -1,6 +1,7 @@
 //! The added probe takes part in the check, in `--ignore` and in `explain`.
 
 #![cfg(target_os = "linux")]
+#![allow(clippy::disallowed_methods, reason = "tests stage their own files")]
 
 use std::process::Command;
 

@@ -81,6 +81,16 @@ impl<'a> Case<'a> {
         self.target.program_folder.as_ref().is_some_and(|folder| self.inventory.leads_to(folder, copy))
     }
 
+    /// Whether the library search path has an entry that leads to a copy.
+    pub fn is_on_path(&self, copy: &CudnnCopy) -> bool {
+        self.snapshot.search_paths.library_folders().any(|folder| self.inventory.leads_to(folder, copy))
+    }
+
+    /// Whether it takes whichever DLLs come first. On Windows, a cuDNN counts as its own only if it opens that by path.
+    pub fn takes_any_copy(&self) -> bool {
+        self.os.is_windows() && (self.own_copy().is_none() || self.target.needs.source == LibrarySource::Wheels)
+    }
+
     /// What came with a program is repaired where it is, and never deleted.
     pub fn came_with_program(&self, copy: &CudnnCopy) -> bool {
         self.target.kind == TargetKind::Binary && self.is_beside_program(copy)

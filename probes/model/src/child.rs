@@ -49,8 +49,8 @@ pub enum Ending {
     Exited(i32),
     /// One step took longer than this, and it was killed.
     TimedOut(Duration),
-    /// It had too little memory, for this reason, which says nothing about the machine's libraries.
-    OutOfMemory(String),
+    /// It had too little memory, or was suspended. That says nothing about the machine's libraries.
+    CutShort(String),
     /// It could not be started, which says nothing about the machine's libraries.
     NotStarted(String),
 }
@@ -79,13 +79,13 @@ impl ChildRun {
             Ending::Crashed(signal) => format!("{step} crashed with {signal}"),
             Ending::Exited(status) => format!("{step} ended the process with status {status}"),
             Ending::TimedOut(limit) => format!("{step} did not return in {} s", limit.as_secs_f64()),
-            Ending::OutOfMemory(why) => format!("{step} was cut short: {why}"),
+            Ending::CutShort(why) => format!("{step} was cut short: {why}"),
             Ending::NotStarted(why) => format!("a child process could not be started: {why}"),
         })
     }
 
-    /// Whether the child failed before its first step or for want of memory, so that no vendor library is to blame.
+    /// Whether the child failed before its first step or for an outside reason, so that no vendor library is to blame.
     pub fn is_inconclusive(&self) -> bool {
-        matches!(self.ending, Ending::OutOfMemory(_)) || (self.ending != Ending::Finished && self.last_step.is_none())
+        matches!(self.ending, Ending::CutShort(_)) || (self.ending != Ending::Finished && self.last_step.is_none())
     }
 }

@@ -119,8 +119,8 @@ pub enum CudnnFaultKind {
     ClosedFolder(PathBuf),
     /// Files of `winner` come before the copy that the target should get.
     Shadowed {
-        wanted: CudnnCopy,
-        winner: CudnnCopy,
+        wanted: Box<CudnnCopy>,
+        winner: Box<CudnnCopy>,
         strangers: Vec<Candidate>,
     },
     FromCurrentFolder,

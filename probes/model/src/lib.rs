@@ -4,6 +4,7 @@
 //! touches the machine.
 
 mod case;
+mod finding;
 mod problem;
 mod snapshot;
 mod table;
@@ -30,6 +31,7 @@ pub mod toolkit;
 pub mod wording;
 
 pub use case::Case;
+pub use finding::Finding;
 pub use plan::Plan;
 pub use problem::{Code, Problem, Signature, Subject, Unchecked};
 pub use snapshot::{ImportError, Observation, Programs, Request, Snapshot};

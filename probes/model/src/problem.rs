@@ -62,8 +62,8 @@ pub enum Subject {
     Gpu(u32),
     /// The code that something holds for GPUs of one capability.
     GpuCode(Box<Subject>, Capability),
-    /// The `--require`, or the finding of a user's own probe, at this position.
-    Numbered(usize),
+    /// A `--require`, or whatever a user's own probe names.
+    Named(String),
 }
 
 /// One conclusion of a rule. It says what is wrong, and nothing of the cure.

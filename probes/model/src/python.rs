@@ -79,6 +79,7 @@ impl Environment {
         let is_in_target = |wheel: &&Wheel| Some(&wheel.site) == target.as_ref() && wheel.name.starts_with("nvidia-");
         Some(Pip {
             interpreter: self.interpreter.clone()?,
+            site: site.to_owned(),
             uv: self.uses_uv && !is_user_site,
             bootstrap: self.wheel("pip").is_none() && self.is_private,
             in_target: self.wheels.iter().filter(is_in_target).map(Wheel::pinned).collect(),
@@ -99,6 +100,8 @@ pub enum Breakage {
     NoInterpreter(PathBuf),
     /// Its interpreter is a copy, and the Python installation in this folder is gone.
     NoInstallation(PathBuf),
+    /// Its interpreter is there and cannot start, for the reason that this sentence gives.
+    CannotStart(String),
     /// Python was replaced by another release.
     OtherPython {
         /// The release that runs now.
@@ -114,6 +117,8 @@ pub enum Breakage {
 pub struct Pip {
     /// The environment's interpreter.
     pub interpreter: PathBuf,
+    /// The folder of packages.
+    pub site: PathBuf,
     /// Whether the environment is uv's, and has no pip.
     pub uv: bool,
     /// Whether pip itself must be installed first.

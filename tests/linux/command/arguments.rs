@@ -45,7 +45,7 @@ fn a_bad_option_or_path_exits_2_and_is_named() {
 
 #[test]
 fn options_may_stand_before_their_subcommand() {
-    let answer = Machine::bare().run(&["--only", "system", "--label", "env", "report", "-o", "-"]);
+    let answer = Machine::bare().run(&["--only", "toolkit", "--label", "env", "report", "-o", "-"]);
     assert!(answer.stdout.starts_with("# PASS") && answer.stdout.contains(r#""label": "env""#), "{}", answer.stderr);
 }
 
@@ -58,12 +58,12 @@ fn help_fits_one_screen_and_has_examples() {
 
 #[test]
 fn every_probe_is_listed_and_every_code_has_a_page() {
-    let (machine, registry) = (Machine::bare(), Registry::standard());
+    let (machine, _registry) = (Machine::bare(), Registry::standard());
     let first_words =
         |text: String| text.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect::<Vec<_>>();
     let (probes, codes) = (first_words(machine.run(&["probes"]).stdout), first_words(machine.run(&["explain"]).stdout));
-    assert!(registry.probes().iter().all(|probe| probes.iter().any(|name| name == probe.name)));
-    for code in registry.codes() {
+    assert!(diagnose::ROWS.iter().all(|probe| probes.iter().any(|name| name == probe.name)));
+    for code in diagnose::all_codes() {
         assert_eq!(codes.iter().filter(|listed| *listed == code.id).count(), 1, "{}", code.id);
         let page = machine.run(&["explain", code.id]).stdout;
         let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");

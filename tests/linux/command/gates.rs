@@ -1,6 +1,6 @@
 //! `--require` and `--ignore` on the doctor's own probes.
 
-use cudnn_doctor::probes::report::{Severity, Status, Verdict};
+use model::report::{Severity, Status, Verdict};
 
 use super::assert_refused;
 use crate::stage::driver::{H100, RTX_4090};

@@ -1,6 +1,6 @@
 //! Text from the machine stays text in every format, as real readers of those formats see it.
 
-use cudnn_doctor::probes::fix::is_unprintable;
+use model::wording::is_unprintable;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::json;
 

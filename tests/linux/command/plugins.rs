@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cudnn_doctor::probes::report::{Report, Status, Verdict};
+use model::report::{Report, Status, Verdict};
 use serde_json::json;
 
 use super::{PLUGIN_ALONE, assert_refused, finding, raising, run_plugin};

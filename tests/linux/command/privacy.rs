@@ -1,6 +1,6 @@
 //! What no format holds, what a ticket does not hold either, and what redaction must leave alone.
 
-use cudnn_doctor::probes::fix::Shell;
+use cudnn_doctor::in_memory::Shell;
 use serde_json::json;
 
 use super::{raise, run_plugin};
@@ -23,7 +23,7 @@ fn say(machine: &Machine, evidence: &[&str], commands: &[&str]) {
     );
 }
 
-fn ticket(machine: &Machine) -> cudnn_doctor::probes::report::Report {
+fn ticket(machine: &Machine) -> model::report::Report {
     cudnn_doctor::in_memory::parse_saved_report(run_plugin(machine, &["report", "-o", "-"]).stdout.as_bytes()).unwrap()
 }
 
@@ -184,12 +184,14 @@ fn of_an_exception_a_report_holds_the_type_and_the_known_error() {
     machine.write("/venv/pyvenv.cfg", "version = 3.11.2\n");
     machine.write("/venv/lib/python3.11/site-packages/service.py", "");
     let cases = [
-        ("RuntimeError: cannot log in with s3cr3t", "RuntimeError"),
-        (r"OSError: s3cr3t\nkey s3cr3t: CUDA unknown error (s3cr3t)", "OSError: CUDA unknown error"),
+        ("RuntimeError", "cannot log in with s3cr3t", "RuntimeError"),
+        ("OSError", r"s3cr3t\nkey s3cr3t: CUDA unknown error (s3cr3t)", "OSError: CUDA unknown error"),
     ];
-    for (message, expected) in cases {
+    for (name, message, expected) in cases {
         let step = r#"{"step": {"call": "import service", "file": "python"}}"#;
-        let raised = format!(r#"{{"event": {{"raised": {{"message": "{message}", "no_such_module": false}}}}}}"#);
+        let raised = format!(
+            r#"{{"event": {{"raised": {{"type_name": "{name}", "message": "{message}", "no_such_module": false}}}}}}"#
+        );
         machine.script("/venv/bin/python", &format!(r#"printf '%s\n' '{step}' '{raised}' '"done"'"#));
         let answer = machine.check(&["--no-gpu", "--python", "@/venv", "--import", "service"]);
         assert_eq!(answer.finding("import-failed").evidence, [expected]);

@@ -1,7 +1,7 @@
 //! Reports that mail has wrapped, or that have a prefix on each line.
 
 use cudnn_doctor::in_memory::parse_saved_report;
-use cudnn_doctor::probes::report::Report;
+use model::report::Report;
 
 use super::assert_refused;
 use super::saved::{SCHEMA_1, show};

@@ -171,7 +171,7 @@ fn a_mixture_does_not_hide_a_missing_cublas() {
     let machine = archive();
     machine.copy(&CUDNN_9_1.file("libcudnn_ops", &[]), format!("{ARCHIVE}/libcudnn_ops.so.9.10.2"));
     machine.remove(&format!("{LIB}/libcublasLt.so.12"));
-    let failures = machine.check(&[]).codes(cudnn_doctor_probes::report::Severity::Fail);
+    let failures = machine.check(&[]).codes(model::report::Severity::Fail);
     assert_eq!(failures, ["cuda-library-missing", "cudnn-mixed"]);
 }
 
@@ -180,7 +180,7 @@ fn a_part_that_does_not_load_does_not_hide_a_missing_cublas() {
     let machine = archive();
     machine.remove(&format!("{LIB}/libcublasLt.so.12"));
     machine.write(format!("{ARCHIVE}/libcudnn_engines_precompiled.so.9.10.2"), "");
-    let failures = machine.check(&[]).codes(cudnn_doctor_probes::report::Severity::Fail);
+    let failures = machine.check(&[]).codes(model::report::Severity::Fail);
     assert_eq!(failures, ["cuda-library-missing", "cudnn-damaged"]);
     machine.write(format!("{ARCHIVE}/libcudnn.so.9.10.2"), "");
     let fix = commands(&machine.check(&[]).fails_with("cudnn-damaged"));

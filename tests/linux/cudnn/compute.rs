@@ -2,7 +2,7 @@
 
 use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13, Release};
 use crate::stage::driver::{Card, GTX_1080, RTX_4090, RTX_5090};
-use crate::stage::python::PIP;
+
 use crate::stage::{Machine, commands};
 
 fn machine(driver: &str, cards: &[Card], release: Release) -> Machine {
@@ -19,12 +19,8 @@ fn machine(driver: &str, cards: &[Card], release: Release) -> Machine {
 fn an_old_gpu_gets_the_last_release_that_has_its_code() {
     let finding = machine("580.95.05", &[GTX_1080], CUDNN_9_20_CU13).check(&[]).fails_with("gpu-unsupported");
     assert_eq!(finding.summary, "cuDNN 9.20.0 has no code for the NVIDIA GeForce GTX 1080 (capability 6.1)");
-    let expected = [
-        "install nvidia-cudnn-cu12==9.10.2.21 nvidia-cuda-nvrtc-cu12",
-        "uninstall -y nvidia-cudnn-cu13",
-        "install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21",
-    ];
-    assert_eq!(commands(&finding), [expected.map(|command| format!("{PIP} {command}")).join(" && ")]);
+    let wheels = "nvidia-cudnn-cu12==9.10.2.21 nvidia-cuda-nvrtc-cu12";
+    assert_eq!(commands(&finding), [crate::stage::python::swap(wheels, "nvidia-cudnn-cu13", "", wheels)]);
 }
 
 #[test]
@@ -44,7 +40,7 @@ fn a_gpu_that_has_only_ptx_gets_a_warning_and_no_convolution() {
     assert_eq!((answer.status, commands(&finding)), (0, vec![]));
     assert_eq!(finding.fix.unwrap().summary, "Install cuDNN 9.7 or later for CUDA 12.");
     assert_eq!(finding.alternatives[0].commands, ["export CUDA_CACHE_MAXSIZE=4294967296"]);
-    assert_eq!(answer.probe("gpu-run").status, cudnn_doctor_probes::report::Status::Skipped);
+    assert_eq!(answer.probe("gpu-run").status, model::report::Status::Skipped);
 }
 
 #[test]
@@ -72,10 +68,8 @@ fn a_cuda_13_build_on_a_cuda_12_driver_is_one_fault() {
     machine.remove("/usr/lib/libcublasLt.so.13");
     let finding = machine.check(&[]).fails_with("driver-too-old");
     assert_eq!(finding.summary, "cuDNN 9.20.0 is built for CUDA 13, and driver 550.54.15 runs CUDA up to 12.4");
-    assert!(
-        commands(&finding)[0]
-            .starts_with(&format!("{PIP} install 'nvidia-cudnn-cu12>=9,<10' nvidia-cuda-nvrtc-cu12 &&"))
-    );
+    let wheels = "'nvidia-cudnn-cu12>=9,<10' nvidia-cuda-nvrtc-cu12";
+    assert_eq!(commands(&finding)[0], crate::stage::python::swap(wheels, "nvidia-cudnn-cu13", "", wheels));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Empty and relative search entries: what they lead to is judged by reading, and never loaded.
 
-use cudnn_doctor_probes::report::{Severity, Status};
+use model::report::{Severity, Status};
 
 use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10};
 use crate::stage::python::SITE;
@@ -17,7 +17,7 @@ fn a_broken_part_there_fails_and_the_fix_drops_the_entry() {
         machine.write(format!("{place}/libcudnn_ops.so.9.10.2"), &whole[..3000]);
         let finding = machine.check(&[]).fails_with("cudnn-shadowed");
         assert_eq!(commands(&finding), ["export LD_LIBRARY_PATH=/no/mpi"], "{value}");
-        assert!(finding.evidence.last().unwrap().starts_with("LD_LIBRARY_PATH has "), "{finding:?}");
+        assert!(finding.evidence[2].starts_with("LD_LIBRARY_PATH has "), "{finding:?}");
     }
 }
 

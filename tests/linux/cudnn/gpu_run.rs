@@ -1,6 +1,6 @@
 //! The convolution, on a stand-in that computes on the CPU.
 
-use cudnn_doctor_probes::report::{Severity, Status};
+use model::report::{Severity, Status};
 
 use super::{archive, archive_with};
 use crate::stage::cudnn::CUDNN_9_10;

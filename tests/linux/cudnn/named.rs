@@ -19,7 +19,7 @@ fn another_copys_parts_do_not_stand_in_for_its_own() {
     check(&|machine| machine.copy(&CUDNN_9_1.file("libcudnn_ops", &[]), &part)).fails_with("cudnn-mixed");
     let crashes = CUDNN_9_10.file("libcudnn_ops", &["-DAT_LOAD=raise(SIGSEGV)"]);
     let finding = check(&|machine| machine.copy(&crashes, &part)).fails_with("cudnn-load-failed");
-    assert_eq!(finding.summary, "loading /srv/new/libcudnn_ops.so.9 crashed with SIGSEGV");
+    assert_eq!(finding.summary, "cudnnOpsVersionCheck in /srv/new/libcudnn_ops.so.9.10.2 crashed with SIGSEGV");
     let lacking = check(&|machine| {
         [".10.2", ""].iter().for_each(|end| machine.remove(&format!("{NAMED}/libcudnn_ops.so.9{end}")))
     });

@@ -1,6 +1,6 @@
 //! Toolkits, and the CUDA libraries that cuDNN opens.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use crate::stage::cudnn::CUDNN_9_20_CU13;
 use crate::stage::driver::RTX_4090;

@@ -1,6 +1,6 @@
 //! A driver that is in place and still does not work.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use super::*;
 use crate::stage::driver::{Card, H100};

@@ -61,7 +61,7 @@ fn a_stub_and_a_missing_driver_are_two_faults() {
     machine.set_paths("LD_LIBRARY_PATH", &[STUBS]);
     check(&machine).fails_with("gpu-not-found");
     machine.cards(&[RTX_4090], None);
-    let failures = check(&machine).codes(cudnn_doctor_probes::report::Severity::Fail);
+    let failures = check(&machine).codes(model::report::Severity::Fail);
     assert_eq!(failures, ["driver-shadowed", "driver-not-installed"]);
 }
 

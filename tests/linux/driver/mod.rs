@@ -7,7 +7,7 @@ mod kernel;
 mod libcuda;
 mod visibility;
 
-use cudnn_doctor_probes::report::{Fix, ReportedFinding};
+use model::report::{Fix, ReportedFinding};
 use serde_json::{Value, json};
 
 use crate::stage::driver::{GTX_1080, RTX_4090, Start};
@@ -87,7 +87,7 @@ fn no_gpu_loads_nothing_and_takes_the_assumed_machine() {
     let assume = |driver| {
         let answer =
             machine.check(&[ONLY_DRIVER, &["--no-gpu", "--assume-gpu", "7.0,9.0", "--assume-driver", driver]].concat());
-        answer.passes_quietly();
+        assert_eq!((answer.status, answer.report().findings), (2, Vec::new()));
         answer.probe("driver").facts
     };
     let facts = assume("535.261.03");

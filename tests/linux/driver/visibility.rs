@@ -1,6 +1,6 @@
 //! Which GPUs count.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use super::*;
 use crate::stage::driver::{Card, H100, V100};
@@ -113,7 +113,7 @@ fn a_misspelt_order_is_suspected_only_when_cuda_finds_no_gpu() {
     machine.libcuda(LIB, Start::Returns(101), RELEASE, &[RTX_4090]);
     // This stand-in fails whatever the order is, which the trial of the fix brings out.
     let answer = check(&machine);
-    assert_eq!(answer.codes(cudnn_doctor_probes::report::Severity::Fail), ["gpu-hidden", "cuda-init-failed"]);
+    assert_eq!(answer.codes(model::report::Severity::Fail), ["gpu-hidden", "cuda-init-failed"]);
     assert_eq!(answer.finding("gpu-hidden").fix.unwrap().commands, ["export CUDA_DEVICE_ORDER=PCI_BUS_ID"]);
 }
 

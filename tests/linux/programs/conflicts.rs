@@ -1,6 +1,6 @@
 //! Wheels that overwrite each other.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use super::frameworks::onnxruntime_gpu;
 use super::torch;
@@ -17,10 +17,10 @@ fn onnxruntime_cpu(machine: &Machine) {
 fn the_cuda_13_wheel_over_torchs_is_one_fault_and_the_reverse_only_a_risk() {
     let machine = torch();
     machine.cudnn_wheel(CUDNN_9_20_CU13);
-    let reinstall = format!("{PIP} install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21");
+    let wheel = "nvidia-cudnn-cu12==9.10.2.21";
     assert_eq!(
         commands(&machine.check(&[]).fails_with("package-conflict")),
-        [format!("{reinstall} && {PIP} uninstall -y nvidia-cudnn-cu13 && {reinstall}")]
+        [crate::stage::python::swap(wheel, "nvidia-cudnn-cu13", "--force-reinstall --no-deps ", wheel)]
     );
     machine.cudnn_wheel(CUDNN_9_10);
     let answer = machine.check(&[]);

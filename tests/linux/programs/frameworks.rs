@@ -1,6 +1,6 @@
 //! The other frameworks, each staged with the files that the doctor reads from the real one.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use super::{torch, wheels};
 use crate::stage::cudnn::{CUDNN_8, CUDNN_9_1, CUDNN_9_10, Release, library};

@@ -1,6 +1,6 @@
 //! torch, which brings its own cuDNN, beside other copies.
 
-use cudnn_doctor_probes::report::Severity;
+use model::report::Severity;
 
 use super::{torch, wheels};
 use crate::stage::cudnn::{CUDA_LIB, CUDNN_8, CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13, Release, library};
@@ -110,27 +110,20 @@ fn a_wheel_below_the_compiled_minor_is_put_back_to_torchs_pin() {
 
 #[test]
 fn a_gpu_or_driver_that_the_build_does_not_suit_gets_another_build() {
-    for (driver, card, code, requirement) in [
-        (
-            "570.133.07",
-            GTX_1080,
-            "gpu-unsupported",
-            "torch==2.8.0+cu126 --index-url https://download.pytorch.org/whl/cu126",
-        ),
-        (
-            "470.256.02",
-            crate::stage::driver::V100,
-            "driver-too-old",
-            "'torch>=2.0,<=2.7.99' --index-url https://download.pytorch.org/whl/cu118",
-        ),
-    ] {
+    let index = "--index-url https://download.pytorch.org/whl";
+    let fix = |driver, card, code| {
         let machine = torch();
         machine.driver(driver, &[card]);
-        let command = commands(&machine.check(&[]).fails_with(code)).remove(0);
-        // Nothing is removed until the new build is in place.
-        let install = format!("{PIP} install {requirement}");
-        assert!(command.starts_with(&install) && command.ends_with(&install), "{command}");
-    }
+        commands(&machine.check(&[]).fails_with(code))
+    };
+    assert_eq!(
+        fix("570.133.07", GTX_1080, "gpu-unsupported"),
+        [format!("{PIP} install torch==2.8.0+cu126 {index}/cu126")]
+    );
+    // Nothing is removed until the new build is on the disk.
+    let older = "'torch>=2.0,<2.8'";
+    let swap = crate::stage::python::swap(&format!("{older} {index}/cu118"), "nvidia-cudnn-cu12", "", older);
+    assert_eq!(fix("470.256.02", crate::stage::driver::V100, "driver-too-old"), [swap]);
 }
 
 #[test]
@@ -154,7 +147,7 @@ fn a_second_fault_behind_the_shadowing_copy_is_reported_with_its_own_fix() {
     assert_eq!(answer.codes(Severity::Fail), ["cudnn-shadowed", "driver-too-old"]);
     assert_eq!(commands(&answer.finding("cudnn-shadowed")), ["export LD_LIBRARY_PATH=/opt/mpi/lib"]);
     assert!(!answer.finding("cudnn-shadowed").fix.unwrap().verified);
-    assert!(commands(&answer.finding("driver-too-old")).pop().unwrap().ends_with("/cu118"));
+    assert!(commands(&answer.finding("driver-too-old")).pop().unwrap().contains("/cu118 && "));
 }
 
 #[test]

@@ -26,11 +26,10 @@ fn what_a_child_said_is_heard_also_when_it_arrives_after_its_exit() {
     let mut machine = Machine::workstation();
     machine.venv();
     machine.variables.remove("VIRTUAL_ENV");
-    // A wrapper around Python, whose answer takes its time through a process of another session.
+    // A wrapper around Python that exits with much of its output unread.
     let reply = format!(r#"{{"event": ["{0}/bin/python", "{0}"]}}"#, machine.path(VENV).display());
-    machine.write("/reply", format!("{reply}\n\"done\"\n"));
-    let relay = format!("(/bin/sleep 0.5; /bin/cat {}) &", machine.path("/reply").display());
-    machine.script("/usr/bin/python3", &format!("/usr/bin/setsid --wait /bin/sh -c '{relay}'"));
+    machine.write("/reply", format!("{}{reply}\n\"done\"\n", "chatter\n".repeat(7000)));
+    machine.script("/usr/bin/python3", &format!("/bin/cat {}", machine.path("/reply").display()));
     assert_eq!(machine.check(&[]).passes_quietly().python.unwrap(), format!("{VENV} (Python 3.11)"));
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Stdio;
 
 use cudnn_doctor::in_memory::parse_saved_report;
-use cudnn_doctor_probes::report::Verdict;
+use model::report::Verdict;
 
 use super::{check_after, running_at_load, undecided};
 use crate::stage::cudnn::CUDNN_9_10;
@@ -43,11 +43,11 @@ fn a_worker_that_the_system_kills_is_no_fault_of_cudnns() {
 }
 
 #[test]
-fn an_input_that_takes_all_the_memory_is_an_error() {
+fn a_huge_value_in_a_saved_report_is_refused_in_little_memory() {
     let machine = Machine::bare();
     machine.write(format!("{HOME}/huge.json"), format!(r#"{{"schema": [{}0]}}"#, "0,".repeat(4 << 20)));
     let answer = check_after(&machine, "ulimit -v 102400", &["show", "huge.json"]);
-    assert!(answer.status == 2 && answer.stderr.starts_with("error: out of memory: `ulimit -v`"), "{}", answer.stderr);
+    assert!(answer.status == 2 && answer.stderr.contains("it holds no report"), "{}", answer.stderr);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The cases that need mounts of their own are in `.ci/checks.d/robustness`.
 
 mod children;
-#[path = "../../../probes/tests/common/damage.rs"]
+#[path = "../../../probes/loader/tests/common/damage.rs"]
 mod damage;
 mod files;
 mod limits;

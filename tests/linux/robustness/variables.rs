@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use cudnn_doctor_probes::report::REPORTED_VARIABLES;
+use model::report::REPORTED_VARIABLES;
 
 use crate::stage::cudnn::CUDNN_9_10;
 use crate::stage::{DOCTOR, Machine};

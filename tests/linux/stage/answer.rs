@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Output;
 
-use cudnn_doctor_probes::report::{ProbeReport, Report, ReportedFinding, Severity};
+use model::report::{ProbeReport, Report, ReportedFinding, Severity};
 
 pub struct Answer {
     pub status: i32,

@@ -84,3 +84,16 @@ impl Machine {
         self.set_paths("CONDA_PREFIX", &[VENV]);
     }
 }
+
+/// The one line that downloads wheels, removes `old`, and installs the new ones from the download.
+pub fn swap(download: &str, old: &str, flags: &str, requirements: &str) -> String {
+    let folder = format!("{SITE}/cudnn-doctor-downloads");
+    let alone = if flags.is_empty() { "" } else { "--no-deps " };
+    [
+        format!("{PIP} download {alone}--dest {folder} {download}"),
+        format!("{PIP} uninstall -y {old}"),
+        format!("{PIP} install {flags}--no-index --find-links {folder} {requirements}"),
+        format!("rm -r {folder}"),
+    ]
+    .join(" && ")
+}

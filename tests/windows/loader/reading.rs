@@ -1,7 +1,11 @@
 //! What the PE reader finds in sound, damaged and real DLLs.
 
-use cudnn_doctor_probes::loader::{Architecture, Contents, Defect, GpuCode, Support, read_library};
-use cudnn_doctor_probes::{Host, Version, driver::Capability};
+use loader::{Contents, read_library};
+use machine::Host;
+use model::Version;
+use model::gpu::Capability;
+use model::gpu_code::{Architecture, GpuCode, Support};
+use model::search::Defect;
 
 use super::damage::damaged;
 use crate::stage::{Machine, real_wheel, stand_in};
@@ -26,8 +30,8 @@ fn says_why_a_file_is_no_dll() {
     let (machine, sound) = (Machine::bare(), stand_in("leaf.dll"));
     let defect = |bytes: &[u8]| read_library(&machine.host(), &machine.write(r"\a.dll", bytes)).unwrap_err();
     assert_eq!(defect(b""), Defect::NotALibrary(0));
-    assert_eq!(defect(&b"\x7fELF".repeat(20)), Defect::OtherSystem("Linux"));
-    assert_eq!(defect(&stand_in("32-bit.dll")), Defect::OtherProcessor("a 32-bit processor".to_owned()));
+    assert_eq!(defect(&b"\x7fELF".repeat(20)), Defect::OtherSystem("Linux".into()));
+    assert_eq!(defect(&stand_in("32-bit.dll")), Defect::OtherProcessor("a 32-bit processor".into(), "x86_64".into()));
     assert!(matches!(defect(&sound[..3000]), Defect::Truncated { size: 3000, .. }));
 }
 

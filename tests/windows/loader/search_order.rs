@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cudnn_doctor_probes::loader::{DllSearch, Fault, Loader, Process, Rule};
 use fastrand::Rng;
+use loader::{DllSearch, Loader, Process};
+use model::search::{FoundBy, LoadError};
 
 use crate::stage::{Machine, SYSTEM32, real_wheel, stand_in};
 
@@ -27,7 +28,7 @@ fn machine() -> Machine {
 }
 
 fn start(machine: &Machine) -> Process {
-    let (process, faults) = Process::start(&Loader::new(&machine.host()), Some(&machine.path(PROGRAM)));
+    let (process, faults) = Process::start(&Loader::new(&machine.host().into()), Some(&machine.path(PROGRAM)));
     assert_eq!(faults, []);
     process
 }
@@ -55,8 +56,8 @@ fn real(machine: &Machine, requests: &[Request]) -> Outcome {
 }
 
 /// Windows passes on the error of a DLL that `asked` links to. Wine turns each into 126.
-fn wine_error(fault: &Fault, asked: &Path) -> u32 {
-    let is_own = matches!(fault, Fault::Unresolved(search) if search.name == asked);
+fn wine_error(fault: &LoadError, asked: &Path) -> u32 {
+    let is_own = matches!(fault, LoadError::NotFound(search) if search.name == asked);
     if is_own { fault.windows_error() } else { 126 }
 }
 
@@ -119,8 +120,8 @@ fn each_error_comes_with_the_dll_or_symbol_at_fault() {
         machine.write(&format!(r"\first\{name}"), stand_in(name));
     }
     let blame = |name: &str| match start(&machine).open(name, None).unwrap_err().as_slice() {
-        [fault @ Fault::Unresolved(search)] => (fault.windows_error(), search.name.display().to_string()),
-        [fault @ Fault::Lacks { what, .. }] => (fault.windows_error(), what.clone()),
+        [fault @ LoadError::NotFound(search)] => (fault.windows_error(), search.name.display().to_string()),
+        [fault @ LoadError::LacksSymbol { what, .. }] => (fault.windows_error(), what.clone()),
         others => panic!("{others:?}"),
     };
     assert_eq!(blame("top.dll"), (126, "leaf.dll".to_owned()));
@@ -140,8 +141,8 @@ fn system32_beats_path_and_nothing_beats_windowss_own_dlls() {
     let process = start(&machine);
     let winner = |name| process.search(name, None).winner().cloned();
     assert_eq!(winner("leaf.dll").unwrap().path, machine.path(SYSTEM32).join("leaf.dll"));
-    assert_eq!(winner("OLE32.dll").unwrap().rule, Rule::KnownDll);
-    assert_eq!(winner("api-ms-win-crt-heap-l1-1-0.dll").unwrap().rule, Rule::ApiSet);
+    assert_eq!(winner("OLE32.dll").unwrap().found_by, FoundBy::KnownDll);
+    assert_eq!(winner("api-ms-win-crt-heap-l1-1-0.dll").unwrap().found_by, FoundBy::ApiSet);
     assert_eq!((winner("top.dll"), winner("vcruntime140.dll")), (None, None));
 }
 

@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use answer::{Answer, commands};
-use cudnn_doctor_probes::Host;
-use cudnn_doctor_probes::report::ReportedFinding;
+use machine::Host;
+use model::report::ReportedFinding;
 
 pub const DOCTOR: &str = env!("CARGO_BIN_EXE_cudnn-doctor");
 pub const HOME: &str = r"\Users\tester";

@@ -94,6 +94,10 @@ pub struct CudnnCopy {
     pub folder_is_closed: bool,
     /// Whether the folder holds other libraries too.
     pub shares_folder: bool,
+    /// Whether the folder holds anything that is not cuDNN's.
+    pub holds_other_files: bool,
+    /// Whether nobody but root can change the folder and its files.
+    pub is_roots_own: bool,
     /// Whether it is the edition that has only the graph API.
     pub is_jit_edition: bool,
     /// Whether it is only a private front library that a framework's wheel carries.

@@ -136,3 +136,43 @@ pub struct Headers {
     /// The release of the libraries.
     pub release: CudnnVersion,
 }
+
+impl Headers {
+    /// Why a program cannot be built with `-lcudnn`.
+    pub fn lack(&self, os: crate::Os) -> Option<String> {
+        match &self.include {
+            None => Some(format!("cuDNN {}'s headers are not installed", self.release)),
+            Some((folder, version)) if *version != self.release => Some(format!(
+                "the headers in {} are of cuDNN {version}, and the libraries of {}",
+                folder.display(),
+                self.release
+            )),
+            Some(_) if self.link_library.is_none() && os.is_windows() => {
+                Some(format!("cuDNN {} has no cudnn.lib to link with", self.release))
+            }
+            Some(_) if self.link_library.is_none() => {
+                Some(format!("cuDNN {} has no link library, so -lcudnn does not find it", self.release))
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// What to tell the compiler, or what is in the way.
+    pub fn advice(&self, os: crate::Os) -> String {
+        match (&self.include, &self.link_library, self.lack(os)) {
+            (Some((include, _)), Some(library), None) if os.is_windows() => format!(
+                "to build against it, in Visual Studio too: /I\"{}\" /link /LIBPATH:\"{}\" cudnn.lib",
+                include.display(),
+                crate::paths::folder_of(library).display()
+            ),
+            (Some((include, _)), Some(library), None) => {
+                format!(
+                    "to build against it: -I{} -L{} -lcudnn",
+                    include.display(),
+                    crate::paths::folder_of(library).display()
+                )
+            }
+            (.., lack) => format!("for C and C++ builds: {}", lack.unwrap_or_default()),
+        }
+    }
+}

@@ -47,7 +47,7 @@ pub fn is_uuid(entry: &str) -> bool {
 /// The value, where printing it cannot give a UUID away.
 pub fn printable(value: &str) -> Option<&str> {
     let has_long_number = value.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 6);
-    Some(value).filter(|_| value.len() <= 40 && !has_long_number && !value.split(',').map(str::trim).any(is_uuid))
+    (value.len() <= 40 && !has_long_number && !value.split(',').map(str::trim).any(is_uuid)).then_some(value)
 }
 
 fn resolve(entry: &str, gpus: &[Device]) -> Result<usize, String> {

@@ -74,12 +74,13 @@ impl Plan {
         self
     }
 
-    /// Adds steps that run only if the last command so far succeeded, and each only after the one before it.
-    pub fn only_then(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
-        // A variable is set on a line of its own, after them.
-        let (variables, commands): (Vec<Step>, _) = self.steps.into_iter().partition(|step| step.change().is_some());
-        self.steps = commands;
-        self.then(steps.into_iter().map(Step::after_success)).then(variables)
+    /// The same, stopping at the first command that fails. Variables are then set last, each on a line of its own.
+    pub fn chained(self) -> Self {
+        let (variables, commands): (Vec<Step>, Vec<Step>) =
+            self.steps.into_iter().partition(|step| step.change().is_some());
+        let linked =
+            commands.into_iter().enumerate().map(|(index, step)| if index == 0 { step } else { step.after_success() });
+        Self { steps: linked.chain(variables).collect(), ..self }
     }
 
     /// Both cures as one.

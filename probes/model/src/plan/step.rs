@@ -26,6 +26,8 @@ pub enum Intent {
     InstallCudnn {
         release: CudnnVersion,
         cuda: u32,
+        /// The folder whose copy it overwrites, for all who use that copy.
+        overwrites: Option<PathBuf>,
     },
     /// The target gets the CUDA libraries of these names, which it does not have.
     InstallLibraries(Vec<String>),
@@ -33,6 +35,7 @@ pub enum Intent {
     InstallFramework {
         name: String,
         cuda: CudaVersion,
+        keeps_release: bool,
     },
     /// The driver is replaced by one of this branch, or of the newest.
     InstallDriver(Option<u32>),
@@ -178,6 +181,11 @@ pub enum Action {
         files: Vec<PathBuf>,
         root: bool,
     },
+    /// Deletes a folder that an earlier command made, with all in it.
+    DeleteFolder {
+        folder: PathBuf,
+        root: bool,
+    },
     /// Commands that stop at the first failure.
     Chain(Vec<Action>),
 }
@@ -189,7 +197,10 @@ impl Action {
 
     pub fn needs_root(&self) -> bool {
         match self {
-            Self::Run { root, .. } | Self::Delete { root, .. } | Self::RenameIfUnchanged { root, .. } => *root,
+            Self::Run { root, .. }
+            | Self::Delete { root, .. }
+            | Self::DeleteFolder { root, .. }
+            | Self::RenameIfUnchanged { root, .. } => *root,
             Self::AddLines { .. } | Self::TellKernel { .. } => true,
             Self::Chain(actions) => actions.iter().any(Self::needs_root),
         }

@@ -1,0 +1,84 @@
+//! cuBLAS, or another CUDA library that is needed, is absent or out of reach.
+
+use model::fault::LibraryFault;
+use model::paths::file_name;
+use model::report::Severity;
+use model::search::{LoadError, Search};
+use model::target::LibrarySource;
+use model::wording::listed;
+use model::{Case, Code, Problem, Signature, Subject};
+
+pub static CODE: Code = Code {
+    id: "cuda-library-missing",
+    title: "cuBLAS, or another CUDA library that is needed, is absent or out of reach",
+    explanation: "cuDNN opens cuBLAS by name at the first convolution, long after it seemed to load, and \
+        frameworks need further CUDA libraries. The number in the name matters: CUDA 13's libcublas.so.13 \
+        does not serve a program that asks for libcublas.so.12.\n\n\
+        A missing NVRTC is a warning, since only the operations that cuDNN compiles at run time need it.",
+    cure: "Install that library for the right CUDA major, or add the folder that has it to the search path. \
+        Majors can be installed side by side. Never link one major's file under another's name.",
+    signatures: &[
+        Signature::new(9, &["libcublas", "cannot open shared object file"]),
+        Signature::new(9, &["libcublas", "is not found or cannot be loaded"]),
+        Signature::new(9, &["cublas64_", "is not found"]),
+        Signature::new(9, &["Could not lo", "cublasLt64_"]),
+        Signature::new(9, &["cublasLt64_", "is not found"]),
+        Signature::new(9, &["cublasLt64_", "which is missing"]),
+        Signature::new(9, &["Cannot load symbol cublasLt"]),
+        Signature::new(9, &["libcudart.so", "cannot open shared object file"]),
+        Signature::new(9, &["libnvrtc.so", "cannot open shared object file"]),
+        Signature::new(9, &["libcufft.so", "cannot open shared object file"]),
+        Signature::new(9, &["libcurand.so", "cannot open shared object file"]),
+        Signature::new(9, &["libcusparse", "cannot open shared object file"]),
+        Signature::new(5, &["Cannot dlopen some GPU libraries"]),
+    ],
+};
+
+pub fn needed(case: &Case<'_>) -> Option<Problem> {
+    let (names, errors) = (case.missing_libraries(), &case.cuda.errors);
+    if names.is_empty() {
+        return None;
+    }
+    let problem = CODE.failure(
+        LibraryFault::CudaMissing(names.clone()),
+        format!("{} does not find {}", case.target.who(), listed(&names)),
+    );
+    let problem = problem
+        .with_evidence(errors.iter().filter_map(LoadError::search).filter_map(why_needed).take(3))
+        .with_evidence(errors.first().and_then(|error| error.as_windows_reports_it(case.os)));
+    Some(
+        problem
+            .with_evidence(names.iter().filter_map(|name| whereabouts(case, name)).take(3))
+            .about(Subject::Libraries(names)),
+    )
+}
+
+pub fn nvrtc(case: &Case<'_>) -> Option<Problem> {
+    if !case.cuda.errors.is_empty() {
+        return None;
+    }
+    let name = case.cuda.nvrtc_error.as_ref()?.library();
+    // Older cuDNN wheels look for NVRTC's wheel in the wrong folder, and frameworks ship that way.
+    let is_as_shipped = case.target.needs.source == LibrarySource::OwnWheels && case.is_in_environment(&name);
+    let summary = format!("cuDNN does not find {name}, so its fused operations, such as attention, may fail");
+    let problem = CODE.raise(
+        if is_as_shipped { Severity::Info } else { Severity::Warn },
+        LibraryFault::NvrtcMissing(name.clone()),
+        summary,
+    );
+    Some(problem.with_evidence(whereabouts(case, &name)).about(Subject::Libraries(vec![name])))
+}
+
+fn why_needed(search: &Search) -> Option<String> {
+    let refused = search.refused().map(|(file, defect)| format!("{} {defect}.", file.path.display()));
+    refused.or_else(|| Some(format!("{} needs {}.", file_name(search.requester.as_ref()?), search.name.display())))
+}
+
+/// Where a library is, if it is on the disk.
+fn whereabouts(case: &Case<'_>, name: &str) -> Option<String> {
+    if let Some(folder) = case.folder_to_show(name) {
+        return Some(format!("{name} is in {}, which is not searched.", folder.display()));
+    }
+    let file = case.cuda.unversioned.iter().find(|unversioned| unversioned.name == name)?.file.as_ref()?;
+    Some(format!("{} is there, but not under the name {name}.", file.display()))
+}

@@ -1,0 +1,22 @@
+//! A library that the framework can do without is absent.
+
+use model::fault::Fault;
+use model::target::Target;
+use model::wording::listed;
+use model::{Case, Code, Problem};
+
+pub static CODE: Code = Code {
+    id: "optional-library-missing",
+    title: "A library that the framework can do without is absent",
+    explanation: "TensorFlow looks for CUPTI, which only its profiler uses, and some releases look for \
+        TensorRT. It prints warnings about them and uses the GPU all the same.",
+    cure: "None is needed unless you use that feature.",
+    signatures: &[],
+};
+
+pub fn rule(case: &Case<'_>) -> Option<Problem> {
+    let Target { name, optional_missing, .. } = case.target;
+    (!optional_missing.is_empty()).then(|| {
+        CODE.remark(Fault::Unplanned, format!("{name} does not find {}, and works without", listed(optional_missing)))
+    })
+}

@@ -1,0 +1,257 @@
+//! The cuDNN that each target gets. Its files have one fault at most, so the first rule that fits gives it.
+
+use model::cudnn::{CudnnCopy, names};
+use model::fault::Fault;
+use model::paths::folder_of;
+use model::report::CudnnInUse;
+use model::search::{LoadError, Search};
+use model::target::TargetKind;
+use model::wording::{distinct, listed};
+use model::{Case, Problem, Snapshot, Unchecked};
+use serde_json::json;
+
+use super::{Description, Row};
+use crate::codes::{
+    cudnn_damaged, cudnn_incomplete, cudnn_load_failed, cudnn_mixed, cudnn_not_found, cudnn_not_on_path,
+    cudnn_shadowed, cudnn_too_old, cudnn_unreadable, cudnn_wrong_major, cudnn_wrong_platform, dependency_missing,
+    driver_too_old,
+};
+use crate::copies;
+
+pub const ROW: Row = Row {
+    name: model::report::rows::CUDNN,
+    about: "every copy of cuDNN, and a real load of all parts of the one each target gets",
+    codes: &[
+        &cudnn_not_found::CODE,
+        &cudnn_not_on_path::CODE,
+        &cudnn_incomplete::CODE,
+        &cudnn_damaged::CODE,
+        &cudnn_mixed::CODE,
+        &cudnn_wrong_platform::CODE,
+        &cudnn_unreadable::CODE,
+        &cudnn_shadowed::CODE,
+        &cudnn_wrong_major::CODE,
+        &cudnn_too_old::CODE,
+        &driver_too_old::CODE,
+        &cudnn_load_failed::CODE,
+    ],
+    unseen: |snapshot| snapshot.inventory.failure(),
+    rules,
+    describe,
+};
+
+const OF_FILES_IT_GETS: &[fn(&Case<'_>) -> Option<Problem>] = &[
+    cudnn_wrong_major::gets_other_major,
+    cudnn_damaged::refused_in_search,
+    cudnn_damaged::another_library,
+    cudnn_incomplete::parts_missed,
+    cudnn_mixed::rule,
+    cudnn_damaged::not_loaded_yet,
+    cudnn_too_old::rule,
+    cudnn_load_failed::rule,
+];
+
+fn rules(snapshot: &Snapshot) -> Vec<Problem> {
+    super::for_each_target(snapshot, |case| {
+        let errors = &case.target.prediction.errors;
+        let of_cudnn = errors.iter().find(|error| names::parse(&error.library()).is_some());
+        let explained = |problem: Problem| {
+            problem
+                .with_evidence(of_cudnn.and_then(|error| error.as_windows_reports_it(case.os)))
+                .with_evidence(cudnn_shadowed::way_from_current_folder(case))
+        };
+        let mut problems: Vec<Problem> = of_files(case).into_iter().map(explained).collect();
+        if problems.is_empty() {
+            problems.extend(cudnn_shadowed::by_current_folder(case));
+        }
+        problems.extend(
+            [
+                driver_too_old::rule(case),
+                cudnn_not_on_path::only_by_full_path(case),
+                cudnn_incomplete::engines_turned_off(case),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+        let dependencies = if case.cudnn.loads() {
+            Vec::new()
+        } else {
+            errors.iter().filter_map(|error| dependency_missing::rule(case, error)).collect()
+        };
+        dependencies
+            .into_iter()
+            .chain(problems.into_iter().map(|problem| with_hidden_copy(case, problem)))
+            .collect::<Vec<_>>()
+    })
+}
+
+fn of_files(case: &Case<'_>) -> Vec<Problem> {
+    let Some(wanted) = &case.target.needs.cudnn else { return Vec::new() };
+    let Some(search) = search_for_any_cudnn(case) else {
+        return of_named_copy(case).map_or_else(
+            || cudnn_shadowed::rule(case, OF_FILES_IT_GETS.iter().find_map(|rule| rule(case))),
+            |problem| vec![problem],
+        );
+    };
+    match search.refused().and_then(|(file, defect)| cudnn_damaged::refused_file(case, &file.path, defect)) {
+        Some(refused) => cudnn_shadowed::rule(case, Some(refused)),
+        None => vec![why_none(case, search, wanted.major())],
+    }
+}
+
+/// Another copy may fill the gaps of the one that `--lib` names, and that says nothing good of it.
+fn of_named_copy(case: &Case<'_>) -> Option<Problem> {
+    let named = case.own_copy()?;
+    if case.target.kind != TargetKind::NamedCopy || case.cudnn.files.iter().all(|file| file.place == named.place) {
+        return None;
+    }
+    cudnn_damaged::defects_of(case, named).or_else(|| cudnn_mixed::within(case, named))
+}
+
+/// The search that failed for want of any cuDNN: the front library's, or the first part's behind a lone front.
+fn search_for_any_cudnn<'a>(case: &Case<'a>) -> Option<&'a Search> {
+    let (prediction, front) = (&case.target.prediction, case.cudnn.files.first().map(|front| &front.path));
+    let is_renamed = front.and_then(|front| names::of_path(front)).is_some_and(|name| name.renamed);
+    // On Windows, a front library does not even find the parts beside it.
+    let is_apart = case.os.is_windows()
+        && front
+            .and_then(|front| case.inventory.copy_of(front))
+            .is_some_and(|copy| copy.is_lone_front || copy.is_sound(case.os));
+    let is_lone = (is_renamed || is_apart) && prediction.parts.is_empty() && !case.cudnn.loads();
+    if prediction.front.is_some() && !is_lone {
+        return None;
+    }
+    prediction.errors.iter().filter_map(LoadError::search).find(|search| names::of_path(&search.name).is_some())
+}
+
+/// Why a search finds no cuDNN, from the most telling reason to the least.
+fn why_none(case: &Case<'_>, search: &Search, major: u32) -> Problem {
+    let all: Vec<&CudnnCopy> =
+        case.inventory.copies.iter().filter(|copy| !copy.is_lone_front && !copy.is_misnamed()).collect();
+    let is_searched =
+        |copy: &CudnnCopy| search.candidates.iter().any(|tried| case.inventory.leads_to(folder_of(&tried.path), copy));
+    // What is left of a copy in a place that is searched says more than "not found".
+    let remains = all
+        .iter()
+        .filter(|copy| copy.major == major && is_searched(copy))
+        .find_map(|copy| cudnn_damaged::defects_of(case, copy));
+    let its_place = case.own_copy().or(case.current_copy()).map(|own| &own.place);
+    let rank = |copy: &&&CudnnCopy| {
+        (Some(&copy.place) == its_place, case.os.is_windows() && copies::has_its_cuda(case, copy), copy.release())
+    };
+    let usable = all
+        .iter()
+        .filter(|copy| copies::is_usable(case, copy))
+        .max_by_key(rank)
+        .filter(|copy| !is_searched(copy) || remains.is_none());
+    let is_meant = |copy: &CudnnCopy| {
+        case.target.own_cudnn.as_ref().is_none_or(|own| case.inventory.leads_to(own, copy))
+            && !copies::is_another_environments(case, copy)
+    };
+    case.own_copy()
+        .and_then(|own| cudnn_damaged::defects_of(case, own))
+        .or_else(|| usable.map(|copy| cudnn_not_on_path::rule(case, search, copy)))
+        .or_else(|| cudnn_unreadable::closed_folder(case))
+        .or_else(|| {
+            all.iter()
+                .find(|copy| copy.major != major && is_meant(copy))
+                .map(|other| cudnn_wrong_major::installed_instead(case, other))
+        })
+        .or(remains)
+        .unwrap_or_else(|| cudnn_not_found::rule(case, search, &all))
+}
+
+/// Adds that a good copy lies behind the faulty one on the search path.
+fn with_hidden_copy(case: &Case<'_>, mut problem: Problem) -> Problem {
+    let applies = problem.fails() && *problem.code != cudnn_shadowed::CODE;
+    if let Fault::Cudnn(fault) = &mut problem.fault
+        && applies
+        && let Some((in_the_way, good)) = copies::hidden_good_copy(case)
+    {
+        fault.hiding_good_copy = in_the_way;
+        problem.evidence.push(format!("Behind it is {}, which is whole.", good.description()));
+    }
+    problem
+}
+
+fn describe(snapshot: &Snapshot) -> Description {
+    let cases: Vec<Case<'_>> = snapshot.cases().collect();
+    let Some(copies) = cases.first().map(|case| &case.inventory.copies) else {
+        return Description::unchecked(Unchecked::Blocked, "there is no program to check it for");
+    };
+    let failures = || cases.iter().filter_map(|case| case.cudnn.failure());
+    let description = if cases.iter().all(|case| case.target.needs.cudnn.is_none()) {
+        Description::unchecked(
+            Unchecked::Skipped,
+            format!("this release of {} uses no cuDNN", listed(cases.iter().map(|case| &case.target.name))),
+        )
+    } else if let Some(failure) = failures().find(|failure| failure.run.is_inconclusive()) {
+        Description::unchecked(Unchecked::Unknown, failure.in_words())
+    } else if failures().next().is_some() {
+        Description::unchecked(Unchecked::Blocked, "a library that cuDNN links to must be there first")
+    } else {
+        Description::checked(summary(&cases))
+    };
+    let as_data = |copy: &CudnnCopy| json!({ "path": copy.folder.to_string_lossy(), "version": copy.release(), "cuda": copy.cuda, "owner": copy.owner.to_string() });
+    Description {
+        details: details(copies, &cases),
+        facts: json!({ "copies": copies.iter().map(as_data).collect::<Vec<_>>() }),
+        ..description
+    }
+}
+
+fn summary(cases: &[Case<'_>]) -> String {
+    let state = |case: &Case<'_>| {
+        let cuda = case.cudnn.cuda().map(|cuda| format!(" for CUDA {cuda}")).unwrap_or_default();
+        let how = match &case.cudnn.load {
+            Some(_) if case.target.prediction.lacks_driver() => {
+                "loads, but for the part that links to the driver, from"
+            }
+            Some(_) => "loads whole from",
+            None if case.target.relative_file.is_some() => "was read, and not loaded, from",
+            None => "is mapped from",
+        };
+        Some(format!("{}{cuda} {how} {}", case.cudnn.version()?, folder_of(&case.cudnn.main_file()?.path).display()))
+    };
+    let states = distinct(cases.iter().filter_map(state));
+    let with_names = |wanted: &String| {
+        let names = cases.iter().filter(|case| state(case).as_ref() == Some(wanted)).map(|case| &case.target.name);
+        if states.len() == 1 { wanted.clone() } else { format!("{}: {wanted}", listed(names)) }
+    };
+    if states.is_empty() {
+        "loaded in part; no part that tells the release yet".to_owned()
+    } else {
+        states.iter().map(with_names).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// The cuDNN that a target gets, as the report gives it.
+pub fn cudnn_in_use(case: &Case<'_>) -> Option<CudnnInUse> {
+    Some(CudnnInUse {
+        target: case.target.name.clone(),
+        version: case.cudnn.version().map(ToString::to_string),
+        cuda: case.cudnn.cuda().map(|cuda| cuda.to_string()),
+        path: folder_of(&case.cudnn.main_file()?.path).display().to_string(),
+        loaded: case.cudnn.loads(),
+        files: case.cudnn.files.iter().map(|file| file.path.display().to_string()).collect(),
+    })
+}
+
+fn details(copies: &[CudnnCopy], cases: &[Case<'_>]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for case in cases {
+        lines.extend(case.cudnn.files.iter().map(|file| format!("{} gets {}", case.target.who(), file.path.display())));
+        if case.target.framework.is_none() {
+            lines.extend(case.cudnn.headers.as_ref().map(|headers| headers.advice(case.os)));
+        }
+    }
+    let is_used = |copy: &CudnnCopy| {
+        cases
+            .iter()
+            .flat_map(|case| &case.cudnn.files)
+            .any(|file| file.place == copy.place && file.major == Some(copy.major))
+    };
+    let unused = copies.iter().filter(|copy| !is_used(copy));
+    lines.extend(unused.map(|copy| format!("not used: {}, from {}", copy.description(), copy.owner)));
+    distinct(lines)
+}

@@ -1,0 +1,62 @@
+//! The convolutions that were run on the GPUs.
+
+use model::convolution::{Convolution, ConvolutionResult, NotRun};
+use model::wording::{distinct, listed};
+use model::{Problem, Snapshot, Subject, Unchecked};
+
+use super::{Description, Row};
+use crate::codes::{gpu_busy, gpu_run_failed};
+
+pub const ROW: Row = Row {
+    name: model::report::rows::GPU_RUN,
+    about: "a tiny convolution on one GPU of each model, checked against the CPU",
+    codes: &[&gpu_run_failed::CODE, &gpu_busy::CODE],
+    unseen: |snapshot| snapshot.convolutions.failure(),
+    rules,
+    describe,
+};
+
+fn rules(snapshot: &Snapshot) -> Vec<Problem> {
+    let judge = |convolution: &Convolution| {
+        let problem = gpu_busy::rule(convolution)
+            .or_else(|| gpu_run_failed::rule(convolution))?
+            .about(Subject::Gpu(convolution.gpu.ordinal));
+        Some(convolution.targets.iter().fold(problem, |problem, target| problem.affecting(target)))
+    };
+    snapshot.convolutions.seen().into_iter().flatten().flatten().filter_map(judge).collect()
+}
+
+fn describe(snapshot: &Snapshot) -> Description {
+    let skipped = |reason| Description::unchecked(Unchecked::Skipped, reason);
+    let blocked = |reason| Description::unchecked(Unchecked::Blocked, reason);
+    let convolutions = match snapshot.convolutions.seen() {
+        Some(Ok(convolutions)) => convolutions,
+        None if snapshot.request.no_gpu => return skipped("no GPU was asked for"),
+        None => return skipped("skipped as asked"),
+        Some(Err(NotRun::CurrentFolder)) => return skipped("the doctor loads nothing from the current folder"),
+        Some(Err(NotRun::NoTargetHasCudnn)) => return skipped("no target has a cuDNN to run"),
+        Some(Err(NotRun::DriverDoesNotWork)) => return blocked("the driver must work first"),
+        Some(Err(NotRun::CudnnDoesNotLoad)) => return blocked("cuDNN must load first"),
+        Some(Err(NotRun::CudaLibraryMissing)) => return blocked("the CUDA libraries must be found first"),
+        Some(Err(NotRun::NoCodeForGpu)) => return blocked("cuDNN must have code for the GPU first"),
+    };
+    let with = |result: ConvolutionResult| convolutions.iter().filter(move |convolution| convolution.result == result);
+    let right = distinct(with(ConvolutionResult::Right).map(|convolution| &convolution.gpu.name));
+    let why_unknown = convolutions.iter().find_map(|convolution| match &convolution.result {
+        ConvolutionResult::Interrupted(run) if gpu_run_failed::is_inconclusive(run) => run.interruption(),
+        _ => None,
+    });
+    match why_unknown {
+        Some(reason) => Description::unchecked(Unchecked::Unknown, reason),
+        None if !right.is_empty() => {
+            Description::checked(format!("a convolution gave the right result on the {}", listed(right)))
+        }
+        None if convolutions.iter().any(gpu_run_failed::has_only_graph_api) => {
+            skipped("cuDNN starts on the GPU; it has only the graph API, which this check does not use")
+        }
+        None if with(ConvolutionResult::WouldCompile).next().is_some() => {
+            skipped("the driver would first compile cuDNN for many minutes")
+        }
+        None => skipped("the GPU is busy"),
+    }
+}

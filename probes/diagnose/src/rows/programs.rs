@@ -1,0 +1,102 @@
+//! The programs to answer for, their environment and its packages.
+
+use model::target::{Target, TargetKind};
+use model::{Problem, Snapshot, Unchecked};
+use serde_json::json;
+
+use super::{Description, Row};
+use crate::codes::{
+    dependency_missing, environment_broken, framework_cpu_only, import_failed, needs_preload, optional_library_missing,
+    package_altered, package_conflict,
+};
+
+pub const ROW: Row = Row {
+    name: model::report::rows::PROGRAMS,
+    about: "the frameworks and programs to answer for, and what each needs",
+    codes: &[
+        &environment_broken::CODE,
+        &framework_cpu_only::CODE,
+        &package_conflict::CODE,
+        &package_altered::CODE,
+        &dependency_missing::CODE,
+        &needs_preload::CODE,
+        &optional_library_missing::CODE,
+        &import_failed::CODE,
+    ],
+    unseen: |snapshot| snapshot.programs.failure(),
+    rules,
+    describe,
+};
+
+fn rules(snapshot: &Snapshot) -> Vec<Problem> {
+    let Some(programs) = snapshot.programs.seen() else { return Vec::new() };
+    let mut problems: Vec<Problem> = programs.gutted.iter().filter_map(package_conflict::gutted).collect();
+    problems.extend(package_conflict::rule(snapshot, programs));
+    problems.extend(programs.wheels.iter().filter_map(|wheel| package_altered::rule(snapshot, programs, wheel)));
+    problems.extend(environment_broken::rule(programs));
+    problems.extend(
+        programs
+            .cpu_builds
+            .iter()
+            .map(|(installed, is_relied_on)| framework_cpu_only::rule(snapshot.os(), installed, *is_relied_on)),
+    );
+    problems.extend(super::for_each_target(snapshot, |case| {
+        let others =
+            [dependency_missing::old_runtime(case), needs_preload::rule(case), optional_library_missing::rule(case)];
+        case.target
+            .errors
+            .iter()
+            .map(|error| dependency_missing::rule(case, error))
+            .chain(others)
+            .flatten()
+            .collect::<Vec<_>>()
+    }));
+    problems.extend(import_failed::rule(&snapshot.request, programs));
+    problems
+}
+
+fn describe(snapshot: &Snapshot) -> Description {
+    let Some(programs) = snapshot.programs.seen() else {
+        return Description::unchecked(Unchecked::Skipped, "it was not looked at");
+    };
+    let description = match programs.unreadable.as_slice() {
+        [] => Description::checked(
+            snapshot.targets.iter().map(|target| line(snapshot, target)).collect::<Vec<_>>().join("; "),
+        ),
+        reasons => Description::unchecked(Unchecked::Unknown, reasons.join("; ")),
+    };
+    let as_data = |target: &Target| {
+        let version = target.framework.as_ref().map(|installed| &installed.version);
+        json!({ "name": target.name, "version": version, "cuda": target.needs.cuda, "cudnn": target.needs.cudnn })
+    };
+    let folders = programs.environment.iter().flat_map(|environment| &environment.path);
+    let wheels = programs.wheels.iter().map(|checked| (checked.wheel.name.clone(), json!(checked.wheel.version)));
+    let facts = json!({
+        "python": programs.environment.as_ref().and_then(|environment| environment.version.as_ref()),
+        "targets": snapshot.targets.iter().map(as_data).collect::<Vec<_>>(),
+        "wheels": wheels.collect::<serde_json::Map<_, _>>(),
+    });
+    Description {
+        details: folders.map(|folder| format!("packages in {}", folder.display())).collect(),
+        facts,
+        ..description
+    }
+}
+
+fn line(snapshot: &Snapshot, target: &Target) -> String {
+    let (name, needs) = (&target.name, target.needs.cudnn_in_words());
+    match (target.kind, &target.framework) {
+        (TargetKind::Framework, Some(installed)) => format!("{name} {}, needs {needs}", installed.version),
+        (TargetKind::Binary, _) if target.is_guessed => {
+            format!("{name} does not name cuDNN; checking the {needs} that it would get")
+        }
+        (TargetKind::Running, None) => name.clone(),
+        (TargetKind::Environment, _) => "no GPU framework; checking the environment's own cuDNN".to_owned(),
+        (TargetKind::NamedCopy, _) => "checking the cuDNN named by --lib".to_owned(),
+        (TargetKind::AnyProgram, _) if snapshot.request.lib.is_some() => {
+            "also checking what a program that opens it gets".to_owned()
+        }
+        (TargetKind::AnyProgram, _) => format!("no GPU framework; checking the {needs} that any program gets"),
+        _ => format!("{name}, needs {needs}"),
+    }
+}

@@ -1,0 +1,21 @@
+//! The seam between the doctor and the operating system. Each system's file offers the same items.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+mod linux_children;
+#[cfg(target_os = "linux")]
+mod linux_keeper;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+mod windows_children;
+#[cfg(windows)]
+mod windows_rights;
+#[cfg(windows)]
+mod windows_settings;
+
+#[cfg(target_os = "linux")]
+pub use {linux::*, linux_children::*};
+#[cfg(windows)]
+pub use {windows::*, windows_children::*, windows_rights::*, windows_settings::*};

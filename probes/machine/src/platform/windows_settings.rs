@@ -1,0 +1,60 @@
+//! What Windows keeps outside files: the saved variables, and the devices on the PCI bus.
+//! A staged machine has them as text files in its root.
+
+use std::ptr::null_mut;
+
+use crate::Hive;
+use windows_sys::Win32::Devices::DeviceAndDriverInstallation::{
+    CM_DRP_HARDWAREID, CM_GETIDLIST_FILTER_ENUMERATOR, CM_GETIDLIST_FILTER_PRESENT, CM_Get_DevNode_Registry_PropertyW,
+    CM_Get_Device_ID_ListW, CM_LOCATE_DEVNODE_NORMAL, CM_Locate_DevNodeW, CR_SUCCESS,
+};
+use windows_sys::Win32::System::Registry::{HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW};
+
+use super::windows::wide;
+use crate::host::Host;
+
+/// In characters. No variable is longer, and no bus has devices enough to fill it.
+const ROOM: usize = 1 << 17;
+
+/// The strings that a Windows function writes into a buffer, if it says that it succeeded.
+fn strings_from(fill: impl FnOnce(*mut u16, &mut u32) -> bool) -> Option<Vec<String>> {
+    let (mut buffer, mut bytes) = (vec![0; ROOM], 2 * ROOM as u32);
+    let strings = fill(buffer.as_mut_ptr(), &mut bytes).then(|| buffer.split(|unit| *unit == 0))?;
+    Some(strings.take_while(|text| !text.is_empty()).map(String::from_utf16_lossy).collect())
+}
+
+/// The value that new windows get for a variable from one scope, with any `%NAME%` filled in.
+pub fn saved_variable(host: &Host, scope: Hive, name: &str) -> Option<String> {
+    if let Some(root) = host.staged_root() {
+        return host.read_text(root.join(format!("{scope:?}-{name}.txt")));
+    }
+    let hive = if scope == Hive::User { HKEY_CURRENT_USER } else { HKEY_LOCAL_MACHINE };
+    let (key, name) = (wide(scope.registry_key().as_ref()), wide(name.as_ref()));
+    // SAFETY: the names are valid strings, and `bytes` is the buffer's size.
+    let read = |buffer: *mut u16, bytes: &mut u32| unsafe {
+        RegGetValueW(hive, key.as_ptr(), name.as_ptr(), RRF_RT_REG_SZ, null_mut(), buffer.cast(), bytes) == 0
+    };
+    strings_from(read)?.pop()
+}
+
+/// The hardware ids of the devices on the PCI bus, such as `PCI\VEN_10DE&DEV_2684&CC_030000`.
+/// They show whether or not a device has a driver. Empty when the bus cannot be read.
+pub fn pci_hardware_ids(host: &Host) -> Vec<String> {
+    if let Some(root) = host.staged_root() {
+        return host.read_text(root.join("hardware-ids.txt")).unwrap_or_default().lines().map(str::to_owned).collect();
+    }
+    let (bus, flags) = (wide("PCI".as_ref()), CM_GETIDLIST_FILTER_ENUMERATOR | CM_GETIDLIST_FILTER_PRESENT);
+    // SAFETY: the filter is a valid string, and the buffer has that many characters.
+    let list = |buffer, _: &mut u32| unsafe { CM_Get_Device_ID_ListW(bus.as_ptr(), buffer, ROOM as u32, flags) };
+    let ids_of = |device: &String| {
+        let (name, mut node) = (wide(device.as_ref()), 0);
+        // SAFETY: the name is a valid string, and `bytes` is the buffer's size.
+        strings_from(|buffer, bytes| unsafe {
+            CM_Locate_DevNodeW(&raw mut node, name.as_ptr(), CM_LOCATE_DEVNODE_NORMAL) == CR_SUCCESS
+                && CM_Get_DevNode_Registry_PropertyW(node, CM_DRP_HARDWAREID, null_mut(), buffer.cast(), bytes, 0)
+                    == CR_SUCCESS
+        })
+    };
+    let devices = strings_from(|buffer, bytes| list(buffer, bytes) == CR_SUCCESS).unwrap_or_default();
+    devices.iter().filter_map(ids_of).flatten().collect()
+}

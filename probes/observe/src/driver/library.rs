@@ -1,0 +1,32 @@
+//! Asks one of the driver's two libraries, in a worker.
+
+use machine::children::WirePath;
+use model::driver::{DriverLibrary, DriverReply};
+use model::search::Search;
+
+use crate::observer::Observer;
+use crate::worker;
+use crate::worker::Job;
+use crate::worker::cuda::DriverEvent;
+
+pub fn ask<J: Job<Event = DriverEvent>>(observer: &Observer, search: Search, job: fn(WirePath) -> J) -> DriverLibrary {
+    let host = &observer.host;
+    let mut path = search.winner().filter(|winner| !winner.is_relative).map(|winner| winner.path.clone());
+    // The real loader may know a place that the model does not.
+    let may_be_elsewhere = host.os.is_linux() && host.staged_root().is_none() && search.refused().is_none();
+    let Some(file) = path.clone().or_else(|| may_be_elsewhere.then(|| search.name.clone())) else {
+        return DriverLibrary { search, ..DriverLibrary::default() };
+    };
+    let (events, run) = worker::run(observer, host, &job((&file).into()));
+    let mut reply = DriverReply::default();
+    for event in events {
+        match event {
+            DriverEvent::File(file) => path = path.or_else(|| Some(file.path())),
+            DriverEvent::Reply(latest) => reply = latest,
+        }
+    }
+    if path.is_none() && reply.load_error.is_some() {
+        return DriverLibrary { search, ..DriverLibrary::default() };
+    }
+    DriverLibrary { real_path: path.as_ref().map(|path| host.resolve(path)), search, path, run: Some(run), reply }
+}

@@ -1,0 +1,58 @@
+//! The driver: what its two libraries answer, and what the kernel and the disk show of it.
+
+mod bus;
+mod copies;
+mod disk;
+mod finder;
+mod kernel;
+mod library;
+mod modules;
+mod surroundings;
+
+use std::thread;
+
+use loader::CachingHost;
+use model::driver::visible::{DEVICE_ORDER, VISIBLE_DEVICES};
+use model::driver::{Disk, Driver, DriverDetails, libcuda_name, nvml_name};
+use model::system::Os;
+
+use crate::beside;
+use crate::observer::Observer;
+use crate::worker::cuda::AskCuda;
+use crate::worker::nvml::AskNvml;
+
+pub fn observe(observer: &Observer) -> Result<Driver, String> {
+    if observer.request.no_gpu {
+        return Ok(Driver::assumed(&observer.request));
+    }
+    let (host, os, system) = (&observer.host, observer.host.os, observer.system()?);
+    let finder = finder::Finder::new(observer);
+    let mut details = thread::scope(|scope| {
+        let cuda = beside::start(scope, || library::ask(observer, finder.search(libcuda_name(os)), AskCuda));
+        let nvml = beside::start(scope, || library::ask(observer, finder.search(nvml_name(os)), AskNvml));
+        let (surroundings, on_bus) =
+            if os.is_linux() { (surroundings::read(host, system), bus::read(host)) } else { Default::default() };
+        DriverDetails {
+            cuda: cuda(),
+            nvml: nvml(),
+            // Only now, since starting the libraries may load the module and make its device files.
+            kernel: if os.is_linux() { kernel::read(host, on_bus) } else { on_bus },
+            surroundings,
+            disk: Disk::default(),
+            visible_devices: host.text_variable(VISIBLE_DEVICES),
+            device_order: host.text_variable(DEVICE_ORDER),
+        }
+    });
+    if !details.cuda.has_gpus() {
+        match os {
+            Os::Windows => details.kernel = bus::read(host),
+            Os::Linux => details.disk = disk::read(observer, system, &finder.process.loader, &details),
+        }
+    }
+    Ok(Driver::of_details(details, system))
+}
+
+/// How many of NVIDIA's cards the PCI bus has.
+pub fn count_cards(host: &CachingHost) -> u32 {
+    bus::read(host).cards.len() as u32
+}

@@ -1,0 +1,21 @@
+//! Looks at a machine and fills a [`model::Snapshot`]. It judges nothing.
+//!
+//! The plain check, `--import` and `--pid` differ only in how they find their targets.
+
+mod beside;
+mod convolution;
+mod cudnn;
+mod driver;
+mod gpu_code;
+mod observer;
+mod part;
+mod programs;
+mod python;
+mod system;
+mod toolkit;
+mod worker;
+
+pub use observer::{Observer, Task};
+pub use part::{Part, contain_panic};
+pub use python::{nvidia_requirements, read_environment, recorded_libraries};
+pub use worker::serve_if_asked;

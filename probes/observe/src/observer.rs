@@ -1,0 +1,173 @@
+//! One examination of a machine. Its parts are observed side by side, each waiting for those that it needs.
+
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use loader::CachingHost;
+use machine::children::{Deadlines, Supervisor};
+use machine::clock::TICK;
+use machine::{Host, OnWait};
+use model::convolution::Convolutions;
+use model::driver::Driver;
+use model::report::rows;
+use model::system::System;
+use model::target::{Target, TargetCode};
+use model::toolkit::{CudaUse, Toolkits};
+use model::{Observation, Request, Snapshot};
+
+use crate::cudnn::FoundCudnn;
+use crate::part::Part;
+use crate::programs::{FoundPrograms, Simulated};
+use crate::{convolution, cudnn, driver, gpu_code, programs, system, toolkit};
+
+/// Lets a child's own deadline pass first, since that one knows the step.
+const MARGIN: Duration = Duration::from_secs(2);
+
+/// Work for a thread of its own.
+pub type Task = Arc<dyn Fn() + Send + Sync>;
+
+/// What every part is observed through.
+pub struct Observer {
+    pub host: CachingHost,
+    pub request: Request,
+    pub(crate) supervisor: Supervisor,
+    system: Part<System>,
+    programs: Part<FoundPrograms>,
+    driver: Part<Driver>,
+    cudnn: Part<FoundCudnn>,
+    toolkits: Part<(Toolkits, Vec<CudaUse>)>,
+    gpu_code: Part<Vec<TargetCode>>,
+    convolutions: Part<Convolutions>,
+}
+
+impl Observer {
+    pub fn new(host: Host, request: Request, deadlines: Deadlines) -> Arc<Self> {
+        let for_counting = CachingHost::from(host.clone());
+        Arc::new(Self {
+            supervisor: Supervisor::new(deadlines, move || driver::count_cards(&for_counting)),
+            host: host.into(),
+            request,
+            system: Part::default(),
+            programs: Part::default(),
+            driver: Part::default(),
+            cudnn: Part::default(),
+            toolkits: Part::default(),
+            gpu_code: Part::default(),
+            convolutions: Part::default(),
+        })
+    }
+
+    pub fn system(&self) -> Result<&System, String> {
+        self.system.get(|| Ok(system::read(&self.host)))
+    }
+
+    pub fn driver(&self) -> Result<&Driver, String> {
+        self.driver.get(|| driver::observe(self))
+    }
+
+    pub(crate) fn programs(&self) -> Result<&FoundPrograms, String> {
+        self.programs.get(|| Ok(programs::find(self)))
+    }
+
+    pub(crate) fn cudnn(&self) -> Result<&FoundCudnn, String> {
+        self.cudnn.get(|| cudnn::observe(self))
+    }
+
+    pub(crate) fn toolkits(&self) -> Result<&(Toolkits, Vec<CudaUse>), String> {
+        self.toolkits.get(|| toolkit::observe(self))
+    }
+
+    pub(crate) fn gpu_code(&self) -> Result<&Vec<TargetCode>, String> {
+        self.gpu_code.get(|| gpu_code::observe(self))
+    }
+
+    /// Observes every part, beside the `extra` tasks, until all are done or nothing moves any more.
+    ///
+    /// The threads are not joined, since one that is stuck on a dead mount must not hold up the report.
+    pub fn observe(self: &Arc<Self>, extra: Vec<Task>, on_wait: OnWait<'_>) -> Snapshot {
+        let parts: [fn(&Self); 6] = [
+            |this| drop(this.cudnn()),
+            |this| drop(this.system()),
+            |this| drop(this.driver()),
+            |this| drop(this.gpu_code()),
+            |this| drop(this.toolkits()),
+            |this| drop(this.convolutions.get(|| convolution::observe(this))),
+        ];
+        let own = parts.map(|part| -> Task {
+            let this = Arc::clone(self);
+            Arc::new(move || part(&this))
+        });
+        let (progress, (running, all_done)) = (&self.supervisor.progress, mpsc::channel::<()>());
+        progress.announce(None);
+        for task in own.into_iter().chain(extra) {
+            let (shared, running) = (Arc::clone(&task), running.clone());
+            if thread::Builder::new()
+                .spawn(move || {
+                    shared();
+                    drop(running);
+                })
+                .is_err()
+            {
+                task();
+            }
+        }
+        drop(running);
+        // Only a call into the driver may take longer than the usual limit.
+        let limit = || {
+            if progress.oldest().is_some() { self.supervisor.driver_deadline() } else { self.supervisor.deadlines.call }
+        };
+        while all_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)
+            && progress.silent_for() < limit().saturating_add(MARGIN)
+        {
+            on_wait(progress.oldest().as_ref());
+        }
+        self.snapshot()
+    }
+
+    /// How long the part behind a row of the report took.
+    pub fn duration(&self, row: &str) -> Duration {
+        match row {
+            rows::SYSTEM => self.system.duration(),
+            rows::DRIVER => self.driver.duration(),
+            rows::COMPUTE => self.gpu_code.duration(),
+            rows::TOOLKIT => self.toolkits.duration(),
+            rows::PROGRAMS => self.programs.duration(),
+            rows::CUDNN => self.cudnn.duration(),
+            rows::GPU_RUN => self.convolutions.duration(),
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let (programs, cudnn, toolkits, code) =
+            (self.programs.so_far(), self.cudnn.so_far(), self.toolkits.so_far(), self.gpu_code.so_far());
+        let target = |(index, simulated): (usize, &Simulated)| Target {
+            cudnn: seen(&cudnn, |found| found.uses[index].clone()),
+            cuda: seen(&toolkits, |(_, uses)| uses[index].clone()),
+            code: seen(&code, |code| code[index].clone()),
+            ..simulated.as_data()
+        };
+        Snapshot {
+            request: self.request.clone(),
+            system: self.system.so_far().cloned().unwrap_or_else(|_| system::basics(&self.host)),
+            variables: system::reported_variables(&self.host),
+            search_paths: programs.as_ref().map(|found| found.search_paths.clone()).unwrap_or_default(),
+            driver: seen(&self.driver.so_far(), Clone::clone),
+            programs: seen(&programs, |found| found.facts.clone()),
+            targets: programs.iter().flat_map(|found| &found.targets).enumerate().map(target).collect(),
+            inventory: seen(&cudnn, |found| found.inventory.clone()),
+            toolkits: seen(&toolkits, |(toolkits, _)| toolkits.clone()),
+            convolutions: if self.request.no_gpu || self.request.no_convolution {
+                Observation::Skipped
+            } else {
+                seen(&self.convolutions.so_far(), Clone::clone)
+            },
+        }
+    }
+}
+
+fn seen<T, U>(part: &Result<&T, String>, pick: impl FnOnce(&T) -> U) -> Observation<U> {
+    part.as_ref().map_or_else(|reason| Observation::Failed(reason.clone()), |value| Observation::Seen(pick(value)))
+}

@@ -1,0 +1,98 @@
+//! Which programs to answer for, and what each would load.
+
+mod binary;
+mod cpp_runtime;
+mod frameworks;
+mod imports;
+mod plain;
+mod python_targets;
+mod replay;
+mod running;
+mod simulated;
+mod wheels;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use loader::Loader;
+use model::Programs;
+use model::python::Environment;
+use model::search::SearchPaths;
+
+use crate::observer::Observer;
+use crate::python;
+use crate::python::Unusable;
+
+pub use simulated::Simulated;
+
+/// The targets, with all that was found in looking for them.
+pub struct FoundPrograms {
+    pub loader: Arc<Loader>,
+    pub search_paths: SearchPaths,
+    pub facts: Programs,
+    pub targets: Vec<Simulated>,
+}
+
+pub fn find(observer: &Observer) -> FoundPrograms {
+    let (host, request, loader) = (&observer.host, &observer.request, Loader::new(&observer.host));
+    let search_paths = SearchPaths {
+        libraries: host.path_entries(host.os.library_path_variable()),
+        python: host.path_entries("PYTHONPATH"),
+        system_folders: loader.system_folders.clone(),
+    };
+    let mut found =
+        FoundPrograms { loader: Arc::clone(&loader), search_paths, facts: Programs::default(), targets: Vec::new() };
+    let names_python = request.python.is_some() || !request.frameworks.is_empty() || !request.imports.is_empty();
+    let names_other = !request.binaries.is_empty() || request.pid.is_some() || request.lib.is_some();
+    if names_python || !names_other {
+        match python::find(observer) {
+            Err(Unusable::Unreadable(why)) => found.facts.unreadable.push(why),
+            Err(Unusable::Broken(prefix, breakage)) => found.facts.broken_environment = Some((prefix, *breakage)),
+            Ok(environment) => {
+                found.facts.environment = environment;
+                python_targets::add_all(observer, &mut found);
+            }
+        }
+    } else if !request.binaries.is_empty() {
+        // A compiled program can be shown the libraries of the environment that is active.
+        found.facts.environment = python::active(host);
+    }
+    for path in &request.binaries {
+        found.add(binary::target(&loader, path, request));
+    }
+    if let Some(pid) = request.pid {
+        running::add(&mut found, pid);
+    }
+    if let Some(path) = &request.lib {
+        plain::add_named(&mut found, path, request);
+    }
+    found
+}
+
+impl FoundPrograms {
+    pub fn environment(&self) -> Option<&Environment> {
+        self.facts.environment.as_ref()
+    }
+
+    /// The interpreter that the targets run in, when they are all Python programs.
+    pub fn interpreter(&self) -> Option<&Path> {
+        if self.targets.iter().all(|target| target.is_python()) {
+            self.environment()?.interpreter.as_deref()
+        } else {
+            None
+        }
+    }
+
+    fn add(&mut self, target: Result<Simulated, String>) {
+        let mut target = match target {
+            Ok(target) => target,
+            Err(why) => return self.facts.unreadable.push(why),
+        };
+        target.relative_file = target.find_relative_file(self.environment(), &self.search_paths);
+        let twins = self.targets.iter().filter(|other| other.name.starts_with(&target.name)).count();
+        if self.targets.iter().any(|other| other.name == target.name) {
+            target.name = format!("{} ({})", target.name, twins + 1);
+        }
+        self.targets.push(target);
+    }
+}

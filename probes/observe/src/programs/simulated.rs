@@ -1,0 +1,95 @@
+//! A target together with the loader model's process for it.
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use loader::{Object, Process};
+use model::child::ChildRun;
+use model::python::Environment;
+use model::search::{LoadError, SearchPaths};
+use model::target::{MappedFile, Needs, Target, TargetKind};
+
+use super::cpp_runtime;
+use crate::cudnn::PredictedLoad;
+use crate::worker::load::LoadEvent;
+
+pub struct Simulated {
+    facts: Target,
+    /// Its libraries once it has started and used cuDNN.
+    pub process: Process,
+    pub predicted: PredictedLoad,
+    /// What a real import reported of its cuDNN, which takes the place of a worker's load.
+    pub real_load: Option<(Vec<LoadEvent>, ChildRun)>,
+}
+
+impl Deref for Simulated {
+    type Target = Target;
+
+    fn deref(&self) -> &Target {
+        &self.facts
+    }
+}
+
+impl DerefMut for Simulated {
+    fn deref_mut(&mut self) -> &mut Target {
+        &mut self.facts
+    }
+}
+
+impl Simulated {
+    /// Completes a replay with the cuDNN files that follow from it.
+    pub fn new(
+        name: impl Into<String>,
+        kind: TargetKind,
+        needs: Needs,
+        mut process: Process,
+        errors: Vec<LoadError>,
+    ) -> Self {
+        // Frameworks call more of cuDNN than the graph API.
+        let jit_edition_will_do = !matches!(kind, TargetKind::Framework | TargetKind::Imports);
+        let (predicted, errors) = PredictedLoad::make(&mut process, &needs, errors, jit_edition_will_do);
+        let facts = Target {
+            name: name.into(),
+            kind,
+            needs,
+            errors,
+            old_runtime: cpp_runtime::find(&process),
+            prediction: predicted.as_data(&process),
+            ..Target::default()
+        };
+        Self { facts, process, predicted, real_load: None }
+    }
+
+    /// The target, with what the process shows of it.
+    pub fn as_data(&self) -> Target {
+        let mapped = |object: &Object| MappedFile {
+            path: object.path.clone(),
+            found_by: object.found_by().clone(),
+            own_name: object.library.soname.clone(),
+        };
+        Target {
+            libraries: self.libraries.iter().cloned().chain(self.process.objects.iter().map(mapped)).collect(),
+            program_folder: self.process.program_folder().map(Path::to_owned),
+            added_folders: self.process.added_to_path().map(Path::to_owned).collect(),
+            ..self.facts.clone()
+        }
+    }
+
+    /// Whether the model finds everything, the driver's own library aside.
+    pub fn finds_everything(&self) -> bool {
+        self.all_errors().all(LoadError::is_about_driver)
+    }
+
+    /// The first library that it takes, or stumbles over, through an empty or relative search entry.
+    pub(super) fn find_relative_file(&self, environment: Option<&Environment>, paths: &SearchPaths) -> Option<PathBuf> {
+        let refused =
+            self.all_errors().filter_map(LoadError::refused).map(|(file, _)| file).filter(|file| file.is_relative);
+        let through_loader = self.process.relative_finds().chain(refused).map(|file| &file.path);
+        let is_relative =
+            |folder: &PathBuf| paths.python.iter().any(|entry| entry.written.is_relative() && entry.folder == *folder);
+        let is_pythons =
+            |file: &&PathBuf| environment.and_then(|found| found.python_path_entry(file)).is_some_and(is_relative);
+        let through_python = self.process.objects.iter().map(|object| &object.path).filter(is_pythons);
+        through_loader.chain(through_python).next().cloned()
+    }
+}

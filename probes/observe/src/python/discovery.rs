@@ -1,0 +1,128 @@
+//! Which Python environment is in use.
+
+use std::path::{Path, PathBuf};
+
+use loader::CachingHost;
+use machine::children::{Program, WirePath};
+use model::PythonVersion;
+use model::child::Ending;
+use model::paths::{file_name, folder_of};
+use model::python::{Breakage, Environment};
+
+use super::read_environment;
+use super::{breakage, layout};
+use crate::observer::Observer;
+
+/// Why the environment that was named, or is in use, cannot be checked.
+#[derive(Clone, Debug)]
+pub enum Unusable {
+    /// The doctor cannot tell what it is, for this reason.
+    Unreadable(String),
+    /// The environment in this folder is broken. No other is checked in its place.
+    Broken(PathBuf, Box<Breakage>),
+}
+
+/// `--python`, else the active environment, the doctor's own, or the Python on `PATH`.
+pub fn find(observer: &Observer) -> Result<Option<Environment>, Unusable> {
+    let host = &observer.host;
+    if let Some(named) = &observer.request.python {
+        let found = if host.is_folder(named) { in_folder(host, named)? } else { of_interpreter(observer, named)? };
+        let unknown =
+            || Unusable::Unreadable(format!("{} is not a Python interpreter or environment", named.display()));
+        return found.map(Some).ok_or_else(unknown);
+    }
+    for prefix in active_prefixes(host).into_iter().chain(own_prefix(host)) {
+        if let Some(environment) = in_folder(host, &prefix)? {
+            return Ok(Some(environment));
+        }
+    }
+    // Until a Python is installed from the Store, Windows has a python.exe that only points there.
+    let names = if host.os.is_windows() { ["python", "py"] } else { ["python3", "python"] };
+    let interpreters = names.iter().filter_map(|name| host.find_program(name));
+    interpreters.filter_map(|interpreter| of_interpreter(observer, &interpreter).transpose()).next().transpose()
+}
+
+fn in_folder(host: &CachingHost, prefix: &Path) -> Result<Option<Environment>, Unusable> {
+    ensure_sound(host, prefix).map(|()| read_environment(host, prefix))
+}
+
+fn ensure_sound(host: &CachingHost, prefix: &Path) -> Result<(), Unusable> {
+    breakage::find(host, prefix).map_or(Ok(()), |breakage| Err(Unusable::Broken(prefix.to_owned(), breakage.into())))
+}
+
+/// The environment that is activated in this shell.
+pub fn active(host: &CachingHost) -> Option<Environment> {
+    active_prefixes(host).iter().find_map(|prefix| read_environment(host, prefix))
+}
+
+/// Of two activated environments, the later one is ahead on `PATH`.
+fn active_prefixes(host: &CachingHost) -> Vec<PathBuf> {
+    let mut prefixes: Vec<PathBuf> =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| host.path_variable(name)).collect();
+    let path = host.search_path("PATH");
+    prefixes.sort_by_cached_key(|prefix| {
+        let is_its = |entry: &PathBuf| layout::interpreters(host.os, prefix).any(|python| folder_of(&python) == entry);
+        path.iter().position(is_its).unwrap_or(usize::MAX)
+    });
+    prefixes
+}
+
+/// The environment that the doctor was installed into, unless pipx or uv made it for the doctor alone.
+fn own_prefix(host: &CachingHost) -> Option<PathBuf> {
+    let doctor = host.own_executable()?;
+    let prefix = folder_of(folder_of(&doctor));
+    let has_any = |names: [&str; 2]| names.iter().any(|name| host.exists(prefix.join(name)));
+    (has_any(["pyvenv.cfg", "conda-meta"]) && !has_any(["pipx_metadata.json", "uv-receipt.toml"]))
+        .then(|| prefix.to_owned())
+}
+
+fn of_interpreter(observer: &Observer, program: &Path) -> Result<Option<Environment>, Unusable> {
+    let host = &observer.host;
+    if !host.exists(program) && host.link_target(program).is_some() {
+        let prefix = folder_of(folder_of(program));
+        return Err(Unusable::Broken(
+            prefix.to_owned(),
+            Breakage::NoInterpreter(breakage::end_of_links(host, program.to_owned())).into(),
+        ));
+    }
+    let program = behind_pyenv(host, program).unwrap_or_else(|| program.to_owned());
+    if let Some(prefix) = layout::prefix_of(host, &program) {
+        ensure_sound(host, &prefix)?;
+        return Ok(Some(super::read(host, &prefix, Some(program))));
+    }
+    let read = |[interpreter, prefix]: [WirePath; 2]| super::read(host, &prefix.path(), Some(interpreter.path()));
+    Ok(ask(observer, &program).map_err(Unusable::Unreadable)?.map(read))
+}
+
+/// The interpreter that a pyenv shim would start. The shim itself takes longer than a whole check.
+fn behind_pyenv(host: &CachingHost, shim: &Path) -> Option<PathBuf> {
+    let shims = folder_of(shim);
+    let root =
+        Some(folder_of(shims)).filter(|root| file_name(shims) == "shims" && host.is_folder(root.join("versions")))?;
+    let here = host.in_current_folder(Path::new(""));
+    let files = here.ancestors().map(|folder| folder.join(".python-version")).chain([root.join("version")]);
+    let from_file = || files.into_iter().find_map(|file| host.read_text(file));
+    let chosen = host.text_variable("PYENV_VERSION").filter(|name| !name.is_empty()).or_else(from_file);
+    let name = chosen.as_deref().and_then(|text| text.split([':', '\n', '\r', ' ']).next()).unwrap_or("system");
+    if name == "system" {
+        let others = host.search_path("PATH").into_iter().filter(|folder| folder != shims);
+        return others.map(|folder| folder.join(file_name(shim))).find(|path| host.exists(path));
+    }
+    // The name only selects among the user's installed versions: it is never used as a path.
+    let installed =
+        host.list(root.join("versions"), |version| version == name || version.starts_with(&format!("{name}.")));
+    let rank = |folder: &&PathBuf| (file_name(folder) == name, PythonVersion::leading(&file_name(folder)));
+    layout::interpreter_under(host, installed.iter().max_by_key(rank)?)
+}
+
+/// A wrapper, such as asdf's, Nix's or Windows's `py`, shows what it starts only by being run.
+fn ask(observer: &Observer, wrapper: &Path) -> Result<Option<[WirePath; 2]>, String> {
+    const SCRIPT: &str =
+        r#"import json, sys; print(json.dumps({"event": [sys.executable, sys.prefix]})); print('"done"')"#;
+    let program = Program::new(wrapper).with_arguments(["-I", "-B", "-c", SCRIPT]);
+    let (mut events, run) = observer.supervisor.follow(program, &observer.host, Vec::new());
+    match run.ending {
+        Ending::TimedOut(limit) => Err(format!("{} did not start in {} s", wrapper.display(), limit.as_secs_f64())),
+        _ => Ok(events.pop()),
+    }
+}

@@ -1,0 +1,116 @@
+//! What a wheel requires of NVIDIA's wheels on this machine.
+
+use machine::Host;
+use model::python::{Wheel, WheelRequirement};
+use model::{PythonVersion, Version};
+use pep508_rs::pep440_rs::{Operator, VersionSpecifiers};
+use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, VersionOrUrl};
+
+/// The NVIDIA wheels that a wheel asks for, with any extra.
+pub fn nvidia_requirements(host: &Host, wheel: &Wheel, python: Option<&PythonVersion>) -> Vec<WheelRequirement> {
+    let text = host.read_text(wheel.site.join(&wheel.info).join("METADATA")).unwrap_or_default();
+    let lines = text.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.strip_prefix("Requires-Dist:"));
+    let is_nvidias = |line: &&str| line.trim_start().get(..6).is_some_and(|start| start.eq_ignore_ascii_case("nvidia"));
+    let Some(machine) = markers(host, python) else { return Vec::new() };
+    lines.filter(is_nvidias).filter_map(|line| parse(line, &machine)).collect()
+}
+
+fn markers(host: &Host, python: Option<&PythonVersion>) -> Option<MarkerEnvironment> {
+    let python = python.map_or_else(|| "3.12".to_owned(), ToString::to_string);
+    let markers = MarkerEnvironmentBuilder {
+        implementation_name: "cpython",
+        implementation_version: &python,
+        os_name: host.os.pick("posix", "nt"),
+        platform_machine: if host.os.is_windows() && host.processor == "x86_64" { "AMD64" } else { host.processor },
+        platform_python_implementation: "CPython",
+        platform_release: "",
+        platform_system: host.os.pick("Linux", "Windows"),
+        platform_version: "",
+        python_full_version: &python,
+        python_version: &python,
+        sys_platform: host.os.pick("linux", "win32"),
+    };
+    markers.try_into().ok()
+}
+
+/// `None` for a line that does not apply to this machine, or that names a file instead of releases.
+fn parse(line: &str, machine: &MarkerEnvironment) -> Option<WheelRequirement> {
+    let requirement: pep508_rs::Requirement = line.parse().ok()?;
+    let specifiers = match requirement.version_or_url {
+        Some(VersionOrUrl::Url(_)) => return None,
+        Some(VersionOrUrl::VersionSpecifier(specifiers)) => specifiers,
+        None => VersionSpecifiers::empty(),
+    };
+    requirement.marker.simplify_extras_with(|_| true).evaluate(machine, &[]).then(|| WheelRequirement {
+        name: requirement.name.to_string(),
+        versions: specifiers.to_string().replace(' ', ""),
+        floor: floor(&specifiers),
+        is_pin: matches!(&*specifiers, [only] if *only.operator() == Operator::Equal),
+    })
+}
+
+/// The lowest release that these accept.
+pub fn floor<Product>(specifiers: &VersionSpecifiers) -> Option<Version<Product>> {
+    let from_below = [Operator::GreaterThanEqual, Operator::Equal, Operator::EqualStar, Operator::TildeEqual];
+    Version::leading(
+        &specifiers.iter().find(|specifier| from_below.contains(specifier.operator()))?.version().to_string(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use model::Os;
+
+    use super::*;
+
+    fn on(os: Os, line: &str) -> Option<WheelRequirement> {
+        let mut host = Host::current();
+        (host.os, host.processor) = (os, "x86_64");
+        parse(line, &markers(&host, None).unwrap())
+    }
+
+    #[test]
+    fn reads_each_way_that_wheels_write_a_requirement() {
+        for (line, floor, is_pin) in [
+            (" nvidia-cudnn-cu12 (==9.1.0.70) ; platform_system == \"Linux\"", "9.1.0.70", true),
+            (" nvidia_cudnn_cu12<10.0,>=9.8; extra == \"with-cuda\"", "9.8", false),
+            (" NVIDIA-cudnn-cu12[x]~=9.0", "9.0", false),
+            (" nvidia-cudnn-cu12==9.5.*", "9.5", false),
+        ] {
+            let found = on(Os::Linux, line).unwrap();
+            assert_eq!(
+                (found.name.as_str(), found.floor, found.is_pin),
+                ("nvidia-cudnn-cu12", floor.parse().ok(), is_pin)
+            );
+        }
+        assert_eq!(on(Os::Linux, "nvidia-cudnn-cu12 @ https://example.org/x.whl"), None);
+    }
+
+    #[test]
+    fn markers_are_read_for_the_examined_machine() {
+        for (marker, on_linux, on_windows) in [
+            ("sys_platform != 'win32'", true, false),
+            ("platform_system == 'Linux' and platform_machine == 'aarch64'", false, false),
+            ("os_name == 'nt' or python_version < '3.8'", false, true),
+        ] {
+            let line = format!("nvidia-cudnn-cu12; {marker}");
+            assert_eq!(
+                (on(Os::Linux, &line).is_some(), on(Os::Windows, &line).is_some()),
+                (on_linux, on_windows),
+                "{marker}"
+            );
+        }
+    }
+
+    #[test]
+    fn spacing_never_changes_a_requirement_and_junk_never_makes_another() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..500 {
+            let spaced = |word: &&str| format!("{word}{}", " ".repeat(random.usize(..3)));
+            let mut line: String = ["nvidia-x", "(", ">=", "1.2", ",", "<", "3", ")"].iter().map(spaced).collect();
+            assert_eq!(on(Os::Linux, &line).unwrap().versions, ">=1.2,<3");
+            line.extend(std::iter::once(';').chain((0..10).map(|_| random.char(' '..='~'))));
+            assert!(on(Os::Linux, &line).is_none_or(|found| found.versions == ">=1.2,<3"));
+        }
+    }
+}

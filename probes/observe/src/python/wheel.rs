@@ -1,0 +1,86 @@
+//! Installed wheels: their names, and the files that their RECORD lists.
+
+use std::path::{Path, PathBuf};
+
+use machine::Host;
+use model::paths::file_name;
+use model::python::{RecordedFile, Wheel};
+
+fn normalised(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['_', '.'], "-")
+}
+
+/// The wheels in a folder, and the folders that its `.pth` files add to `sys.path`.
+pub fn scan(host: &Host, site: &Path) -> (Vec<Wheel>, Vec<PathBuf>) {
+    let (mut distributions, mut added) = (Vec::new(), Vec::new());
+    for path in host.list(site, |name| name.ends_with(".dist-info") || name.ends_with(".pth")) {
+        if path.extension().is_some_and(|extension| extension == "pth") {
+            let text = host.read_text(&path).unwrap_or_default();
+            let lines = text
+                .lines()
+                .map(str::trim_end)
+                .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("import"));
+            added.extend(
+                lines.map(|line| host.tidy(&site.join(line))).filter(|folder| folder != site && host.is_folder(folder)),
+            );
+        } else {
+            distributions.extend(at(&path));
+        }
+    }
+    (distributions, added)
+}
+
+/// The wheel whose `.dist-info` folder this is.
+pub fn at(info: &Path) -> Option<Wheel> {
+    let (name, version) = info.file_name()?.to_str()?.strip_suffix(".dist-info")?.split_once('-')?;
+    Some(Wheel {
+        name: normalised(name),
+        version: version.to_owned(),
+        site: info.parent()?.to_owned(),
+        info: file_name(info),
+    })
+}
+
+/// Whether conda put it there, and so pip must not touch it.
+pub fn is_from_conda(host: &Host, wheel: &Wheel) -> bool {
+    host.read_text(wheel.site.join(&wheel.info).join("INSTALLER")).is_some_and(|installer| installer.trim() == "conda")
+}
+
+/// The native libraries that it installed.
+pub fn recorded_libraries(host: &Host, wheel: &Wheel) -> Vec<RecordedFile> {
+    let bytes = host.read(wheel.site.join(&wheel.info).join("RECORD")).unwrap_or_default();
+    let rows = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(bytes.as_slice());
+    let library = |row: csv::StringRecord| {
+        let path = row.get(0).filter(|path| {
+            path.contains(".so.") || [".so", ".dll", ".pyd"].iter().any(|ending| path.ends_with(ending))
+        })?;
+        Some(RecordedFile { path: wheel.site.join(path).components().collect(), size: row.get(2)?.parse().ok()? })
+    };
+    rows.into_records().flatten().filter_map(library).collect()
+}
+
+#[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "tests stage their own files")]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_gives_back_the_libraries_that_were_written_to_it() {
+        let (site, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(6));
+        let wheel = at(&site.path().join("a-1.dist-info")).unwrap();
+        std::fs::create_dir(site.path().join(&wheel.info)).unwrap();
+        for _ in 0..100 {
+            let (mut record, mut expected) =
+                (csv::Writer::from_path(site.path().join(&wheel.info).join("RECORD")).unwrap(), Vec::new());
+            for ending in [".so.9", ".py", ".dll", ".json"] {
+                let stem: String = (0..6).map(|_| random.choice(['a', ',', '"', ' ', 'é', '\n']).unwrap()).collect();
+                let (name, size) = (stem + ending, random.u64(..));
+                record.write_record([&name, "sha256=", &size.to_string()]).unwrap();
+                let is_library = [".so.9", ".dll"].contains(&ending);
+                expected.extend(is_library.then(|| RecordedFile { path: site.path().join(name), size }));
+            }
+            record.flush().unwrap();
+            assert_eq!(recorded_libraries(&Host::current(), &wheel), expected);
+        }
+    }
+}

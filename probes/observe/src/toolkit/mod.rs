@@ -1,0 +1,72 @@
+//! The CUDA toolkits, and the CUDA libraries that each target gets.
+//!
+//! The libraries are read and not loaded, since cuBLAS alone takes longer to load than all of cuDNN.
+
+pub mod discovery;
+mod unversioned;
+mod usage;
+
+use std::path::PathBuf;
+
+use loader::Process;
+use model::paths::file_name;
+use model::search::LoadError;
+use model::toolkit::{CudaUse, Toolkits};
+use model::wording::distinct;
+use model::{Version, cuda};
+
+use crate::observer::Observer;
+use crate::programs::FoundPrograms;
+use crate::system;
+
+const KNOWN_MAJORS: [u32; 3] = [13, 12, 11];
+
+/// The toolkits, and one [`CudaUse`] for each target.
+pub fn observe(observer: &Observer) -> Result<(Toolkits, Vec<CudaUse>), String> {
+    let (programs, os) = (observer.programs()?, observer.host.os);
+    let mut toolkits =
+        Toolkits { all: discovery::find_all(&observer.host, programs.environment()), ..Toolkits::default() };
+    let mut uses: Vec<CudaUse> = programs.targets.iter().map(usage::of_program).collect();
+    let name = |stem, cuda: u32| cuda::file_name(os, stem, &Version::new(&[cuda]));
+    let any_program = Process::start(&programs.loader, None).0;
+    let is_on_path =
+        |cuda: &u32| name("cublasLt", *cuda).is_some_and(|name| any_program.search(name, None).winner().is_some());
+    toolkits.cublas_on_path = KNOWN_MAJORS.into_iter().filter(is_on_path).collect();
+    for stem in os.pick(&["cublasLt"][..], &["cublasLt", "nvrtc"]) {
+        locate(&mut toolkits, programs, KNOWN_MAJORS.iter().filter_map(|cuda| name(stem, *cuda)));
+    }
+    let in_use = toolkits.version_in_use().map(Version::major);
+    toolkits.libraries.sort_by_key(|file| {
+        (!file.to_string_lossy().contains("-packages"), cuda::number_in(&file_name(file)) != in_use)
+    });
+
+    // All of the above was read while cuDNN loaded.
+    for ((target, cudnn), cuda) in programs.targets.iter().zip(&observer.cudnn()?.uses).zip(&mut uses) {
+        usage::add_needs_of_cudnn(target, cudnn, cuda);
+        cuda.unversioned = unversioned::missed_by(programs, &toolkits, target, cudnn, cuda);
+        let missed = cuda.errors.iter().chain(&cuda.nvrtc_error).map(LoadError::library);
+        locate(&mut toolkits, programs, missed.chain(cuda.misnamed.iter().map(|file| file_name(&file.path))));
+    }
+    Ok((toolkits, uses))
+}
+
+/// Adds the sound copies of these libraries in the environment and the toolkits.
+fn locate(toolkits: &mut Toolkits, programs: &FoundPrograms, names: impl Iterator<Item = String>) {
+    let (host, environment) = (&programs.loader.host, programs.environment());
+    let system = system::basics(host);
+    for name in distinct(names) {
+        let Some(library) = cuda::of_file(&name) else { continue };
+        let layouts = distinct([12, 13, 14].map(|cuda| library.wheel_folder(&system, cuda)));
+        let sites = environment.into_iter().flat_map(|environment| &environment.path);
+        let wheels = sites.flat_map(|site| layouts.iter().map(|folder| site.join(folder)));
+        let conda =
+            environment.and_then(|environment| environment.conda.as_ref()).map(|conda| conda.library_folder(host.os));
+        let below_home = host.os.pick(["lib64", "extras/CUPTI/lib64"], ["bin", r"bin\x64"]);
+        let in_toolkits = toolkits.all.iter().flat_map(|toolkit| below_home.map(|folder| toolkit.home.join(folder)));
+        let is_sound =
+            |file: &PathBuf| host.library(file).is_ok_and(|found| usage::other_name(&name, &found).is_none());
+        let files: Vec<PathBuf> =
+            wheels.chain(conda).chain(in_toolkits).map(|folder| folder.join(&name)).filter(is_sound).collect();
+        toolkits.libraries.extend(files);
+    }
+}

@@ -1,0 +1,8 @@
+//! The plans for each kind of fault, apart from the driver's.
+
+pub mod cudnn;
+pub mod dependency;
+pub mod gpu;
+pub mod library;
+pub mod package;
+pub mod requirement;

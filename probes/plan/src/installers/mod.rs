@@ -1,0 +1,8 @@
+//! One file for each installer. Each command names its environment, and none prompts.
+
+pub mod archive;
+pub mod conda;
+pub mod packages;
+pub mod pip;
+pub mod repository;
+pub mod winget;

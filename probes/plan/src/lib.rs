@@ -1,0 +1,67 @@
+//! Turns a problem into plans that cure it. It touches no machine, and writes for no shell.
+//!
+//! `cures` has one file for each kind of fault. `supply` gets a target its cuDNN, libraries or framework, through
+//! the `installers`, which have one file each.
+
+mod cures;
+mod driver;
+mod forecast;
+mod installers;
+mod steps;
+mod supply;
+
+use model::fault::{Fault, GpuFault};
+use model::plan::{Plan, Step};
+use model::{Case, Problem, Snapshot};
+
+use model::target::TargetKind;
+
+pub use forecast::{Forecast, forecast};
+pub use supply::search_path::python_lines;
+
+/// The cures for a problem, best first. They have not been checked yet.
+pub fn plans(snapshot: &Snapshot, problem: &Problem) -> Vec<Plan> {
+    let case = first_case(snapshot, problem);
+    match (&problem.fault, &case) {
+        (Fault::Driver(fault), _) => snapshot
+            .driver
+            .seen()
+            .and_then(|driver| driver.case(&snapshot.system))
+            .map(|seen| driver::cures(&seen, fault))
+            .unwrap_or_default(),
+        (Fault::Cudnn(fault), Some(case)) => cures::cudnn::cures(case, fault),
+        (Fault::Library(fault), Some(case)) => cures::library::cures(case, fault),
+        (Fault::Gpu(fault), Some(case)) => cures::gpu::cures(case, fault, problem.fails()),
+        (Fault::Package(fault), _) => cures::package::cures(snapshot, fault),
+        (Fault::Unmet(requirement), _) => vec![cures::requirement::cure(snapshot, requirement)],
+        (Fault::Unplanned, _) | (_, None) => Vec::new(),
+    }
+}
+
+/// What is left to do when none of [`plans`] would work. The last is only advice.
+pub fn last_resorts(snapshot: &Snapshot, problem: &Problem) -> Vec<Plan> {
+    let case = first_case(snapshot, problem);
+    let advice = match (&problem.fault, &case) {
+(Fault::Gpu(GpuFault::NoCode { gpu, .. }), Some(case)) => format!("No release that the doctor knows serves both {} and this GPU. Use a build of the program that is made for capability {}.", case.target.who(), gpu.capability),
+_ => "The doctor knows no change that cures this and harms nothing else. Give the program an environment of its own.".to_owned(),
+};
+    case.as_ref().and_then(supply::framework::for_target).into_iter().chain([Plan::new(advice)]).collect()
+}
+
+/// A plan as it may be shown.
+pub fn as_shown(snapshot: &Snapshot, problem: &Problem, mut plan: Plan) -> Plan {
+    // Files that work are not replaced for a warning, so such a plan keeps only its words.
+    if !problem.fails() && plan.steps.iter().any(Step::may_replace_files) {
+        plan.steps.clear();
+    }
+    // A running process has other variables than this shell.
+    if first_case(snapshot, problem).is_some_and(|case| case.target.kind == TargetKind::Running) {
+        plan.steps.retain(|step| step.change().is_none());
+        plan.notes.push("The process keeps what it has loaded until it is started again.".to_owned());
+    }
+    plan
+}
+
+fn first_case<'a>(snapshot: &'a Snapshot, problem: &Problem) -> Option<Case<'a>> {
+    snapshot.case(problem.targets.first()?)
+}

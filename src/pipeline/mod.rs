@@ -1,0 +1,93 @@
+//! A whole run: observe, diagnose, plan, check each plan, and assemble the report.
+
+mod examination;
+mod planning;
+mod row_status;
+mod trials;
+
+use machine::children::Deadlines;
+use machine::{Host, OnWait};
+use model::plan::Step;
+use model::python::Environment;
+use model::report::{Report, SCHEMA, Verdict, rows};
+use model::{Finding, Request};
+
+use crate::pipeline::trials::Settled;
+use crate::probes::Registry;
+use crate::shell::{Shell, Writer};
+
+pub use examination::Examination;
+pub use planning::checked_plans;
+
+/// The inputs of one run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub request: Request,
+    pub deadlines: Deadlines,
+    /// The rows to report; all when empty.
+    pub only: Vec<String>,
+    /// The rows to leave out.
+    pub skip: Vec<String>,
+    /// The codes of `--ignore`.
+    pub waived: Vec<String>,
+    /// The shell to write commands for; the user's own when absent.
+    pub shell: Option<Shell>,
+}
+
+impl Options {
+    pub fn selects(&self, row: &str) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|name| name == row);
+        !is_in(&self.skip) && (self.only.is_empty() || is_in(&self.only))
+    }
+}
+
+/// The result of [`diagnose_machine`].
+pub struct Diagnosis {
+    /// Not yet redacted.
+    pub report: Report,
+    /// The commands of those fixes that only change variables, for `eval`.
+    pub environment_commands: Vec<String>,
+}
+
+pub fn diagnose_machine(registry: &Registry, options: &Options, host: Host, on_wait: OnWait<'_>) -> Diagnosis {
+    let shell = options.shell.unwrap_or_else(|| Shell::of_user(host.os).unwrap_or(Shell::Posix));
+    let examination = Examination::run(registry, options, host.clone(), on_wait);
+    let (snapshot, shown) = (&examination.snapshot, row_status::shown_rows(&examination));
+    let Settled { mut findings, changed } = trials::settle_all(&examination, &shown, on_wait);
+    let writer = Writer::new(&host, snapshot, shell);
+    let tried = findings.iter().filter(|(finding, _)| trials::is_tried(finding));
+    let steps: Vec<Step> = tried.flat_map(|(finding, _)| finding.plans[0].steps.clone()).collect();
+    let environment_commands = writer.commands(&steps, &changed);
+
+    // Each fix assigns values that include those before it, so pasting them in order undoes nothing.
+    findings.sort_by_key(|(finding, _)| (finding.problem.severity, !trials::is_tried(finding)));
+    let mut so_far = changed;
+    let write = |(finding, verified): &(Finding, bool)| {
+        if let Some(plan) = finding.plans.first()
+            && !trials::is_tried(finding)
+        {
+            plan.changes().for_each(|change| so_far.apply(change));
+        }
+        writer.finding(finding, &so_far, *verified)
+    };
+    let mut report = Report {
+        schema: SCHEMA,
+        doctor: env!("CARGO_PKG_VERSION").to_owned(),
+        verdict: Verdict::Error,
+        strict: false,
+        label: None,
+        shell: shell.name().to_owned(),
+        system: snapshot.system.headline(),
+        python: snapshot.environment().map(Environment::headline),
+        cudnn: if shown.contains(&rows::CUDNN) {
+            snapshot.cases().filter_map(|case| diagnose::cudnn_in_use(&case)).collect()
+        } else {
+            Vec::new()
+        },
+        findings: findings.iter().map(write).collect(),
+        probes: row_status::reports(&examination, &shown),
+        variables: snapshot.variables.clone(),
+    };
+    report.decide();
+    Diagnosis { report, environment_commands }
+}
