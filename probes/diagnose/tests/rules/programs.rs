@@ -1,0 +1,144 @@
+//! The rules about programs, their packages and the libraries that they need.
+
+use model::python::{Breakage, CheckedWheel, RecordedFile, Wheel};
+use model::requirement::Requirement;
+use model::target::{Installed, OldRuntime};
+use model::{ImportError, Os, Snapshot};
+
+use crate::Example;
+use crate::snapshots::{HOME, cuda, lacks, missing, programs, target, version};
+
+/// Lists a wheel as the owner of the program's cuDNN.
+fn add_wheel(snapshot: &mut Snapshot, name: &str, is_altered: bool) {
+    let file = RecordedFile { path: format!("{HOME}/libcudnn.so.9").into(), size: 5 };
+    let wheel = Wheel { name: name.into(), version: "9.10.2.21".into(), ..Wheel::default() };
+    let altered = if is_altered { vec![(file.clone(), Some(7))] } else { Vec::new() };
+    programs(snapshot).wheels.push(CheckedWheel { wheel, libraries: vec![file], altered });
+    target(snapshot).own_cudnn = Some(HOME.into());
+}
+
+fn cpu_torch() -> Installed {
+    Installed { name: "torch".into(), version: "2.5.1+cpu".into(), ..Installed::default() }
+}
+
+pub const EXAMPLES: &[Example] = &[
+    Example {
+        code: "environment-broken",
+        os: Os::Linux,
+        when: |snapshot| {
+            programs(snapshot).broken_environment =
+                Some(("/venv".into(), Breakage::NoInterpreter("/bin/python".into())))
+        },
+        says: "the environment /venv has lost its Python",
+        unless: |snapshot| snapshot.programs = model::Observation::Failed("the disk hangs".into()),
+    },
+    Example {
+        code: "framework-cpu-only",
+        os: Os::Linux,
+        when: |snapshot| programs(snapshot).cpu_builds.push((cpu_torch(), true)),
+        says: "torch 2.5.1+cpu is built without CUDA, so it cannot use an NVIDIA GPU",
+        unless: |snapshot| target(snapshot).framework = programs(snapshot).cpu_builds.pop().map(|(torch, _)| torch),
+    },
+    Example {
+        code: "package-conflict",
+        os: Os::Linux,
+        when: |snapshot| {
+            add_wheel(snapshot, "nvidia-cudnn-cu12", true);
+            add_wheel(snapshot, "nvidia-cudnn-cu13", false);
+            target(snapshot).needs.cuda = Some(version("12"));
+        },
+        says: "nvidia-cudnn-cu13 has overwritten nvidia-cudnn-cu12",
+        unless: |snapshot| programs(snapshot).wheels[1].libraries[0].path = "/elsewhere/libcudnn.so.9".into(),
+    },
+    Example {
+        code: "package-altered",
+        os: Os::Linux,
+        when: |snapshot| add_wheel(snapshot, "nvidia-cudnn-cu12", true),
+        says: "nvidia-cudnn-cu12 has 1 file that it did not install that way",
+        unless: |snapshot| target(snapshot).own_cudnn = None,
+    },
+    Example {
+        code: "dependency-missing",
+        os: Os::Linux,
+        when: |snapshot| target(snapshot).errors.push(missing("libz.so.1")),
+        says: "app needs libz.so.1, which is missing",
+        unless: |snapshot| target(snapshot).errors = vec![missing("libcuda.so.1")],
+    },
+    Example {
+        code: "dependency-missing",
+        os: Os::Windows,
+        when: |snapshot| {
+            target(snapshot).old_runtime = Some(OldRuntime {
+                file: "/system/msvcp140.dll".into(),
+                release: version("14.29"),
+                user: "/app/c10.dll".into(),
+            })
+        },
+        says: "c10.dll is built for Visual C++ runtime 14.40 or later, and gets 14.29",
+        unless: |snapshot| {
+            target(snapshot).old_runtime = None;
+            target(snapshot).errors.push(missing("nvcuda.dll"));
+        },
+    },
+    Example {
+        code: "needs-preload",
+        os: Os::Linux,
+        when: |snapshot| target(snapshot).prelude = Some("import torch".into()),
+        says: "app finds its CUDA libraries only after `import torch`",
+        unless: |snapshot| {
+            target(snapshot).prelude = None;
+            target(snapshot).added_folders.push(HOME.into());
+        },
+    },
+    Example {
+        code: "optional-library-missing",
+        os: Os::Linux,
+        when: |snapshot| target(snapshot).optional_missing.push("libnvinfer.so.10".into()),
+        says: "app does not find libnvinfer.so.10, and works without",
+        unless: |snapshot| {
+            target(snapshot).errors = target(snapshot).optional_missing.drain(..).map(|name| missing(&name)).collect()
+        },
+    },
+    Example {
+        code: "import-failed",
+        os: Os::Linux,
+        when: |snapshot| {
+            snapshot.request.imports.push("app".into());
+            programs(snapshot).import_error = Some(ImportError::Interrupted("It crashed.".into()));
+        },
+        says: "import app fails",
+        unless: |snapshot| {
+            programs(snapshot).import_error = None;
+            programs(snapshot).unreadable.push("Python did not start".into());
+        },
+    },
+    Example {
+        code: "cuda-library-missing",
+        os: Os::Linux,
+        when: |snapshot| cuda(snapshot).errors.push(missing("libcublas.so.12")),
+        says: "app does not find libcublas.so.12",
+        unless: |snapshot| {
+            cuda(snapshot).errors = vec![lacks("/a/libcublas.so.12", "/b/libcublasLt.so.12", "cublasLtNew")]
+        },
+    },
+    Example {
+        code: "cuda-library-conflict",
+        os: Os::Linux,
+        when: |snapshot| {
+            cuda(snapshot).errors.push(lacks(
+                "/a/libcusparse.so.12",
+                "/b/libnvJitLink.so.12",
+                "__nvJitLinkComplete_12_4",
+            ))
+        },
+        says: "app gets a libnvJitLink.so.12 that is too old for its libcusparse.so.12",
+        unless: |snapshot| cuda(snapshot).errors = vec![missing("libnvJitLink.so.12")],
+    },
+    Example {
+        code: "requirement-not-met",
+        os: Os::Linux,
+        when: |snapshot| snapshot.request.requirements = Requirement::parse_list("cudnn>9.10").unwrap(),
+        says: "the requirement cudnn>9.10 is not met: cuDNN is 9.10.2",
+        unless: |snapshot| snapshot.request.requirements = Requirement::parse_list("cudnn>9.9").unwrap(),
+    },
+];
