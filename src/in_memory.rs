@@ -1,4 +1,4 @@
-//! The subcommands that read files, the shells and the checking of plans, for the fuzz targets and tests. This is no stable interface.
+//! The subcommands that read files, and the shells, for the fuzz targets and tests. This is no stable interface.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,7 +14,6 @@ use crate::probes::Registry;
 use crate::redaction::{Audience, Redactor};
 use crate::terminal::Style;
 
-pub use crate::pipeline::checked_plans;
 pub use crate::saved::parse as parse_saved_report;
 pub use crate::shell::{Shell, powershell_in_ascii};
 

@@ -15,12 +15,18 @@ const HEADER_SIZE: u64 = 512;
 
 /// A file, or for `-` standard input. Compressed data is refused, since it would read as text with nothing in it.
 pub fn open(file: &Path) -> io::Result<impl Read + use<>> {
-    let (mut source, mut header) = (machine::files::open(file)?, Vec::new());
-    source.by_ref().take(HEADER_SIZE).read_to_end(&mut header)?;
+    let (header, source) = peek(machine::files::open(file)?)?;
     match infer::get(&header).map(|kind| kind.extension()).filter(|ending| COMPRESSED.contains(ending)) {
         Some(ending) => Err(io::Error::other(format!("it is compressed (.{ending}); unpack it first"))),
-        None => Ok(io::Cursor::new(header).chain(source)),
+        None => Ok(source),
     }
+}
+
+/// The first bytes, and a reader that still starts with them.
+pub fn peek(mut source: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut header = Vec::new();
+    source.by_ref().take(HEADER_SIZE).read_to_end(&mut header)?;
+    Ok((header.clone(), io::Cursor::new(header).chain(source)))
 }
 
 /// The same text in UTF-8, also where PowerShell has saved it as UTF-16.

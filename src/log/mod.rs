@@ -87,11 +87,21 @@ pub fn explain(registry: &Registry, file: &Path, notation: Notation, color: Colo
 
 pub fn explanation(registry: &Registry, log: impl Read, notation: Notation, style: Style) -> io::Result<String> {
     let signatures = registry.codes().flat_map(|code| code.signatures).map(|signature| signature.pieces);
-    let reading = interpret(registry, scan::scan(input::as_utf8(log), NOISE, &signatures.collect::<Vec<_>>())?);
+    let (start, log) = input::peek(input::as_utf8(log))?;
+    let reading = interpret(registry, scan::scan(log, NOISE, &signatures.collect::<Vec<_>>())?);
+    if reading.causes.is_empty() && is_binary(&start) {
+        return Err(io::Error::other("it is not plain text; unpack it, or save it as UTF-8"));
+    }
     Ok(match notation {
         Notation::Text => render(&reading, style),
         Notation::Json => formats::json(&reading),
     })
+}
+
+/// One byte in ten of packed data is a control character that no log has.
+fn is_binary(bytes: &[u8]) -> bool {
+    let odd = bytes.iter().filter(|byte| byte.is_ascii_control() && !b"\x07\x08\t\n\x0c\r\x1b".contains(byte)).count();
+    odd * 25 > bytes.len()
 }
 
 /// `sightings` has one entry for each kind of noise, and then for each signature.

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
+use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use diagnose::known_error::{excerpt, find_pieces};
-use memchr::{memchr_iter, memchr2, memmem, memrchr2};
+use memchr::{memchr_iter, memchr2, memrchr2};
 use model::wording::distinct;
 use regex_lite::Regex;
 
@@ -22,6 +23,9 @@ const REACH: usize = 1 << 10;
 const REACH_IN_LINES: usize = 3;
 /// A longer part of a piece would not fit on a narrow line.
 const LONGEST_SAMPLE: usize = 10;
+/// A web page's no-break space, and a colour code's start as JSON, syslog, `cat -v` and Python write it.
+const DISGUISES: [(&str, &str); 5] =
+    [("\u{a0}", " "), (r"\u001b[", "\x1b["), ("#033[", "\x1b["), ("^[[", "\x1b["), (r"\x1b[", "\x1b[")];
 
 /// The first message that holds all the pieces of a pattern.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,10 +68,10 @@ struct Window {
 
 impl Window {
     fn push(&mut self, block: &[u8]) {
-        // A log that was copied from a web page has no-break spaces.
-        let respaced =
-            memmem::find(block, "\u{a0}".as_bytes()).map(|_| String::from_utf8_lossy(block).replace('\u{a0}', " "));
-        input::push_without_colour(&mut self.text, respaced.as_ref().map_or(block, String::as_bytes));
+        static FINDER: LazyLock<AhoCorasick> =
+            LazyLock::new(|| AhoCorasick::new(DISGUISES.map(|(disguise, _)| disguise)).expect("they are few"));
+        let plain = FINDER.is_match(block).then(|| FINDER.replace_all_bytes(block, &DISGUISES.map(|(_, plain)| plain)));
+        input::push_without_colour(&mut self.text, plain.as_deref().unwrap_or(block));
     }
 
     /// Keeps only what a message near `searched` could reach.

@@ -17,7 +17,6 @@ use crate::probes::Registry;
 use crate::shell::{Shell, Writer};
 
 pub use examination::Examination;
-pub use planning::checked_plans;
 
 /// The inputs of one run.
 #[derive(Clone, Debug, Default)]

@@ -16,7 +16,7 @@ pub fn with_plans(examination: &Examination<'_>, problem: &Problem) -> Finding {
 }
 
 /// `known` are all the problems of the snapshot.
-pub fn checked_plans(snapshot: &Snapshot, known: &[&Problem], problem: &Problem) -> Vec<Plan> {
+fn checked_plans(snapshot: &Snapshot, known: &[&Problem], problem: &Problem) -> Vec<Plan> {
     let working = |plans: Vec<Plan>| -> Vec<Plan> {
         plans.into_iter().filter(|plan| would_work(snapshot, known, problem, plan)).collect()
     };

@@ -20,15 +20,12 @@ pub fn owners(text: &str, own_group: Option<&str>, is_ordinary: &dyn Fn(&str) ->
     let name_at = |start: usize| start..start + name_length(&text[start..], is_ordinary);
     let mut owners = Vec::new();
     for (at, _) in text.match_indices(SEPARATORS) {
-        let Some((parent, _)) = text[at + 1..].split_once(SEPARATORS) else { break };
-        let kind = parent.trim_end_matches(|character: char| character.is_ascii_digit()).to_ascii_lowercase();
-        if !["home", "homes", "users"].contains(&&*kind) {
-            continue;
-        }
+        let Some((parent, inside)) = text[at + 1..].split_once(SEPARATORS) else { break };
+        let is_top = !text[..at].ends_with(char::is_alphanumeric);
+        let Some(levels) = levels_of_groups(parent, inside, is_top) else { continue };
         let start = at + parent.len() + 2;
         let mut name = name_at(start);
-        // Windows keeps all homes directly in `Users`. Elsewhere there can be levels, as in `/home/local/CORP/ann`.
-        let levels = if kind == "users" { 0 } else { 2 };
+
         for _ in 0..levels {
             let (folder, rest) = (&text[name.clone()], &text[name.end..]);
             let is_account = text[at..].starts_with('/') && rest.starts_with('\\');
@@ -46,6 +43,20 @@ pub fn owners(text: &str, own_group: Option<&str>, is_ordinary: &dyn Fn(&str) ->
         }
     }
     owners
+}
+
+/// How many groups can lie between a folder and the users' own, as in `/home/local/CORP/ann`. `None` if it holds none.
+fn levels_of_groups(folder: &str, inside: &str, is_top: bool) -> Option<usize> {
+    match &*folder.trim_end_matches(|character: char| character.is_ascii_digit()).to_ascii_lowercase() {
+        "home" | "homes" => Some(2),
+        "users" | "documents and settings" => Some(0),
+        // Desktops mount a user's disks in `/media/NAME` or `/run/media/NAME`.
+        "media" => Some(0),
+        "u" if is_top => Some(0),
+        // AFS sorts homes by their initial.
+        "user" if inside.find('/') == Some(1) => Some(1),
+        _ => None,
+    }
 }
 
 /// Whether it is a domain such as `CORP` or `corp.example.com`, an initial, a number, or a usual name for a group.

@@ -113,3 +113,13 @@ fn a_four_part_version_is_held_against_the_build_that_is_installed() {
     assert_eq!(statuses(&machine), [0, 1, 1, 0]);
     assert_eq!(machine.check(&["--no-gpu", "--assume-driver", "570", "--require", "driver>=570.86"]).status, 2);
 }
+
+#[test]
+fn a_run_that_checks_nothing_has_no_verdict() {
+    let machine = Machine::workstation();
+    for arguments in [&["--only", "system"][..], &["--no-gpu", "--only", "driver"], &["--no-gpu", "--only", "gpu-run"]]
+    {
+        let answer = machine.check(arguments);
+        assert_eq!((answer.status, answer.report().verdict), (2, Verdict::Error), "{arguments:?}");
+    }
+}

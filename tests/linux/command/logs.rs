@@ -165,3 +165,21 @@ fn line_ends_and_no_break_spaces_do_not_change_the_order() {
     assert!(usual.len() > 2);
     assert_eq!([codes(log.replace('\n', "\r")), codes(log.replace(' ', "\u{a0}"))], [usual.clone(), usual]);
 }
+
+#[test]
+fn data_that_is_no_text_is_never_called_a_clean_log() {
+    let (machine, mut random) = (Machine::bare(), fastrand::Rng::with_seed(1));
+    let without_mark = "GPU is lost".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for data in [(0..400).map(|_| random.u8(..)).collect::<Vec<u8>>(), without_mark] {
+        machine.write("/log", data);
+        assert_refused(&machine.run(&["explain", "--log", "@/log"]), "it is not plain text");
+    }
+}
+
+#[test]
+fn a_colour_code_that_was_written_out_hides_no_error() {
+    for escape in [r"\u001b", "#033", "^[", r"\x1b"] {
+        let line = format!("lib{escape}[01;31mcudnn{escape}[m.so.9: cannot open shared object file");
+        assert_eq!(causes(line), causes("libcudnn.so.9: cannot open shared object file"), "{escape}");
+    }
+}

@@ -198,3 +198,24 @@ fn of_an_exception_a_report_holds_the_type_and_the_known_error() {
         assert!(!answer.stdout.contains("s3cr3t"));
     }
 }
+
+#[test]
+fn a_ticket_hides_the_owners_of_less_usual_folders() {
+    let machine = named("kestrel", "mbrandt");
+    let evidence = [
+        "/run/media/okonkwo/disk",
+        "/afs/cern.ch/user/l/lindqvist/x",
+        "/u/tanaka/x",
+        "/mnt/c/Documents and Settings/Jo Ng/x",
+        "/run/user/1000/x and /opt/u/libs",
+    ];
+    say(&machine, &evidence, &[]);
+    let expected = [
+        "/run/media/[user]/disk",
+        "/afs/cern.ch/user/[user]/x",
+        "/u/[user]/x",
+        "/mnt/c/Documents and Settings/[user]/x",
+        evidence[4],
+    ];
+    assert_eq!(ticket(&machine).findings[0].evidence, expected);
+}

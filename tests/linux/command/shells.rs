@@ -23,3 +23,12 @@ fn it_is_the_nearest_shell_that_is_no_wrapper() {
     assert_eq!(chosen("fish", "job.sh"), "sh");
     assert_eq!(chosen("fish", r#""$DOCTOR" $OPTIONS --shell cmd"#), "cmd");
 }
+
+#[test]
+fn env_writes_nothing_for_a_shell_whose_syntax_it_does_not_know() {
+    let mut machine = Machine::bare();
+    machine.program("/bin/sh".as_ref(), "/usr/bin/tcsh");
+    machine.set("DOCTOR", DOCTOR);
+    let answer = machine.answer(machine.command(machine.path("/usr/bin/tcsh")).args(["-c", r#""$DOCTOR" env; exit"#]));
+    super::assert_refused(&answer, "tcsh");
+}

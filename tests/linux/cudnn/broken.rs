@@ -1,7 +1,6 @@
 //! A copy whose own files are at fault.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use super::{ARCHIVE, archive, archive_with};
 use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10, Release, library};
@@ -63,7 +62,8 @@ fn whatever_stands_in_a_librarys_place_ends_in_a_finding() {
         let (machine, path) = (archive(), format!("{ARCHIVE}/{stem}.so.9.10.2"));
         machine.remove(&path);
         spoil(&machine.path(&path));
-        let summary = machine.check(&[]).fails_with("cudnn-damaged").summary;
+        // The real loader waits for ever on a pipe.
+        let summary = machine.check(&["--timeout", "3"]).fails_with("cudnn-damaged").summary;
         assert!(summary.contains(expected) && summary.contains(stem), "{summary}");
     }
 }
@@ -99,7 +99,6 @@ fn a_build_for_another_processor_or_system_is_told_from_a_missing_one() {
 
 #[test]
 fn closed_files_and_folders_are_told_from_missing_ones() {
-    use std::os::unix::process::CommandExt;
     // A folder that cannot be listed may hold anything, so no command opens it.
     for (closed, mode, code, expected) in [
         (
@@ -113,15 +112,8 @@ fn closed_files_and_folders_are_told_from_missing_ones() {
         ("/usr/lib/libcublasLt.so.12", 0o644, "cuda-library-missing", Some("chmod a+r /usr/lib/libcublasLt.so.12")),
     ] {
         let machine = archive();
-        machine.chmod("/", 0o755);
         machine.chmod(closed, 0);
-        // Root reads everything, and another user may not reach the build folder.
-        machine.program(crate::stage::DOCTOR.as_ref(), "/usr/bin/cudnn-doctor");
-        let mut command = machine.command(machine.path("/usr/bin/cudnn-doctor"));
-        if machine.path("/").metadata().unwrap().uid() == 0 {
-            command.uid(65534).gid(65534);
-        }
-        let answer = machine.answer(command.args(["--format", "json", "--no-gpu"]));
+        let answer = machine.check_unprivileged(&["--no-gpu"]);
         machine.chmod(closed, mode);
         assert_eq!(commands(&answer.fails_with(code)), expected.as_slice(), "{closed}");
     }

@@ -1,7 +1,7 @@
 //! A pasted fix leaves the machine no worse, whichever of its commands fails.
 
 use super::{ARCHIVE, archive};
-use crate::stage::cudnn::{CUDNN_8, CUDNN_9_10};
+use crate::stage::cudnn::{CUDNN_8, CUDNN_9_10, Release};
 use crate::stage::driver::RTX_5090;
 use crate::stage::python::{PIP, SITE, WHEEL};
 use crate::stage::{LIB, Machine, commands};
@@ -83,4 +83,40 @@ fn a_warning_has_no_command_that_replaces_files() {
     machine.copy(&CUDNN_9_10.file("libcudnn_cnn", &[]), format!("{WHEEL}/libcudnn_cnn.so.9"));
     let answer = machine.check(&[]);
     assert_eq!((answer.status, commands(&answer.finding("package-altered"))), (0, vec![]));
+}
+
+#[test]
+fn a_folder_that_others_can_write_to_is_not_shown_to_every_program() {
+    let machine = Machine::without_cudnn();
+    machine.cudnn(CUDNN_9_10, ARCHIVE);
+    machine.chmod(ARCHIVE, 0o777);
+    let answer = machine.check(&[]);
+    answer.fails_with("cudnn-not-on-path");
+    assert!(!answer.stdout.contains("ld.so.conf.d"));
+}
+
+#[test]
+fn a_closed_folder_is_opened_only_if_it_holds_nothing_but_cudnn() {
+    for (has_secret, expected) in [(false, 2), (true, 0)] {
+        let machine = archive();
+        if has_secret {
+            machine.write(format!("{ARCHIVE}/token"), "secret");
+        }
+        machine.chmod(ARCHIVE, 0o444);
+        let answer = machine.check_unprivileged(&["--no-gpu"]);
+        machine.chmod(ARCHIVE, 0o755);
+        assert_eq!(commands(&answer.fails_with("cudnn-unreadable")).len(), expected, "{}", answer.stdout);
+    }
+}
+
+#[test]
+fn no_fix_installs_the_release_that_already_fails() {
+    let mut machine = Machine::without_cudnn();
+    machine.driver("570.133.07", &[RTX_5090]);
+    machine.venv();
+    machine.cuda_wheel("cublas", &["libcublas.so.12", "libcublasLt.so.12"]);
+    machine.cudnn_wheel(Release { code: &[80, 90], ..CUDNN_8 });
+    let finding = machine.check(&["--cudnn-major", "8"]).fails_with("gpu-unsupported");
+    assert_eq!((commands(&finding), &finding.alternatives[..]), (vec![], &[][..]));
+    assert!(finding.fix.unwrap().summary.contains("Use a build of the program that is made for capability 12.0"));
 }

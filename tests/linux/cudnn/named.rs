@@ -1,5 +1,7 @@
 //! A pass is about the copy that `--lib` names.
 
+use model::report::Status;
+
 use super::archive;
 use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10};
 
@@ -31,4 +33,13 @@ fn a_part_that_cudnn_would_not_load_gets_no_verdict() {
     let machine = archive();
     machine.write("/opt/cudnn/lib/libcudnn_ops.so.9.1.0", "left over");
     assert_eq!(machine.check(&["--lib", "@/opt/cudnn/lib/libcudnn_ops.so.9.1.0"]).status, 2);
+}
+
+#[test]
+fn a_requirement_is_about_the_named_copy() {
+    let machine = archive();
+    machine.cudnn(CUDNN_9_1, NAMED);
+    let status =
+        |requirement| machine.check(&["--lib", "@/srv/new", "--require", requirement]).probe("requirements").status;
+    assert_eq!([status("cudnn==9.1"), status("cudnn>=9.10")], [Status::Pass, Status::Fail]);
 }

@@ -77,3 +77,18 @@ fn the_convolutions_calls_match_nvidias_headers() {
         "a convolution gave the right result on the NVIDIA GeForce RTX 4090"
     );
 }
+
+#[test]
+#[ignore = "needs a real cuDNN wheel"]
+fn a_module_of_the_current_folder_is_imported_and_sees_no_gpu() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "import ctypes, os, site\nassert os.environ['CUDA_VISIBLE_DEVICES'] == '-1'\nctypes.CDLL(site.getsitepackages()[0] + '/nvidia/cudnn/lib/libcudnn.so.9')\n";
+    std::fs::write(folder.path().join("train.py"), script).unwrap();
+    let mut doctor = Command::new(DOCTOR);
+    doctor
+        .current_dir(&folder)
+        .args(["--format", "json", "--no-gpu", "--import", "train", "--python"])
+        .arg(environment());
+    let report = Answer::new(&doctor.output().unwrap(), &environment()).passes_quietly();
+    assert_eq!((report.cudnn[0].target.as_str(), report.cudnn[0].loaded), ("import train", true));
+}

@@ -4,8 +4,9 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::archive_with;
-use crate::stage::DOCTOR;
+use crate::stage::cudnn::CUDNN_9_10;
 use crate::stage::driver::{RTX_4090, Start};
+use crate::stage::{DOCTOR, Machine};
 
 #[test]
 fn a_crash_an_exit_or_a_hang_names_the_step_and_the_file() {
@@ -59,11 +60,7 @@ fn interrupting_or_killing_the_doctor_ends_a_worker_that_ignores_signals() {
         // SAFETY: signals the child that this test started.
         unsafe { libc::kill(doctor.id().cast_signed(), signal) };
         assert_eq!(std::os::unix::process::ExitStatusExt::signal(&doctor.wait().unwrap()), Some(signal));
-        eventually(|| {
-            std::fs::read_to_string(format!("/proc/{worker}/stat"))
-                .map_or(true, |stat| stat.contains(") Z "))
-                .then_some(())
-        });
+        wait_for_end(worker);
     }
 }
 
@@ -97,4 +94,42 @@ fn time_that_the_run_spent_suspended_does_not_count() {
     }
     machine.write("/resumed", "");
     assert_eq!(doctor.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_part_that_opens_a_crashing_driver_gives_no_verdict_on_cudnn() {
+    let machine = archive_with("libcudnn_engines_precompiled", &[r#"-DAT_LOAD=dlopen("libcuda.so.1", RTLD_NOW)"#]);
+    machine.copy(&CUDNN_9_10.file("libcudnn_graph", &["-DAT_LOAD=raise(SIGSEGV)"]), "/opt/cudnn/lib/libcuda.so.1");
+    let answer = machine.check(&["--no-gpu"]);
+    assert_eq!((answer.status, answer.report().findings), (2, vec![]));
+    assert!(answer.probe("cudnn").summary.ends_with("the driver's library does not load"), "{}", answer.stdout);
+}
+
+#[test]
+fn what_a_plugin_starts_ends_with_it_or_with_the_doctor() {
+    for is_killed in [false, true] {
+        let machine = Machine::bare();
+        let start = r#"/usr/bin/setsid /bin/sh -c 'echo $$ >new; /bin/mv new pid; exec /bin/sleep 600' >/dev/null 2>&1 &
+until [ -e "$HOME/pid" ]; do /bin/sleep 0.01; done"#;
+        machine.script("/opt/plugin", &format!("cd\n{start}\n{}", if is_killed { "wait" } else { "echo []" }));
+        let mut doctor = machine
+            .command(DOCTOR)
+            .arg("--plugin")
+            .arg(machine.path("/opt/plugin"))
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        let grandchild =
+            eventually(|| std::fs::read_to_string(machine.path("/home/tester/pid")).ok()?.trim().parse().ok());
+        if is_killed {
+            doctor.kill().unwrap();
+        }
+        doctor.wait().unwrap();
+        wait_for_end(grandchild);
+    }
+}
+
+fn wait_for_end(process: u32) {
+    let state = || std::fs::read_to_string(format!("/proc/{process}/stat"));
+    eventually(|| state().map_or(true, |stat| stat.contains(") Z ")).then_some(()));
 }

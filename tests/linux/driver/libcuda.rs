@@ -186,15 +186,12 @@ fn a_folder_built_into_the_program_counts() {
 }
 
 #[test]
-fn a_libcuda_for_root_alone_stops_only_other_users() {
+fn a_libcuda_for_root_alone_is_opened_to_other_users() {
     let machine = workstation();
     let file = format!("{LIB}/libcuda.so.{RELEASE}");
     machine.chmod(&file, 0);
-    if std::fs::File::open(machine.path(&file)).is_ok() {
-        check(&machine).passes_quietly();
-    } else {
-        assert_eq!(fix(&machine, "driver-no-permission", "may not read").commands, [format!("chmod a+r {file}")]);
-    }
+    let finding = machine.check_unprivileged(&["--only", "driver"]).fails_with("driver-no-permission");
+    assert_eq!(finding.fix.unwrap().commands, [format!("chmod a+r {file}")]);
 }
 
 #[test]

@@ -78,20 +78,23 @@ fn a_script_is_no_binary() {
     assert_eq!(machine.check(&["--binary", "@/srv/train.py", "--lib", "@/usr/lib", "--only", "cudnn"]).status, 2);
 }
 
+/// Checks a process that has these files mapped.
+fn check_running(machine: &Machine, preloads: &[&str]) -> crate::stage::Answer {
+    let paths = std::env::join_paths(preloads.iter().map(|path| machine.path(path))).unwrap();
+    let mut command = machine.command("/bin/sh");
+    command.args(["-c", "echo; read line"]).env("LD_PRELOAD", paths).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut process = command.spawn().unwrap();
+    process.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let answer = machine.check(&["--pid", &process.id().to_string()]);
+    process.kill().and_then(|()| process.wait()).unwrap();
+    answer
+}
+
 #[test]
 fn a_running_process_is_judged_by_what_it_has_mapped() {
     let machine = Machine::workstation();
     machine.cudnn(CUDNN_9_1, "/opt/old/lib");
-    let check = |preloads: &[&str]| {
-        let paths = std::env::join_paths(preloads.iter().map(|path| machine.path(path))).unwrap();
-        let mut command = machine.command("/bin/sh");
-        command.args(["-c", "echo; read line"]).env("LD_PRELOAD", paths).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        process.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-        let answer = machine.check(&["--pid", &process.id().to_string()]);
-        process.kill().and_then(|()| process.wait()).unwrap();
-        answer
-    };
+    let check = |preloads: &[&str]| check_running(&machine, preloads);
     let not_yet = check(&[]);
     assert_eq!((not_yet.status, not_yet.probe("programs").summary.contains("has not loaded cuDNN yet")), (2, true));
     let sound = ["/usr/lib/libcudnn.so.9", "/usr/lib/libcudnn_graph.so.9"];
@@ -123,4 +126,18 @@ fn the_archive_that_lacks_a_function_is_not_fetched_again() {
 fn a_binary_that_never_names_cudnn_is_said_to_be_a_guess() {
     let summary = application(&[]).check(ARGUMENTS).probe("programs").summary;
     assert_eq!(summary, "infer does not name cuDNN; checking the cuDNN 9 that it would get");
+}
+
+#[test]
+fn a_running_framework_is_held_to_its_own_needs() {
+    let machine = super::torch();
+    machine.cudnn(CUDNN_9_1, "/opt/old/lib");
+    let engine = format!("{}/torch/lib/libtorch_cuda.so", crate::stage::python::SITE);
+    let preloads = ["/opt/old/lib/libcudnn.so.9", "/opt/old/lib/libcudnn_graph.so.9", &engine];
+    let finding = check_running(&machine, &preloads).fails_with("cudnn-shadowed");
+    assert!(
+        finding.summary.starts_with("torch in ")
+            && finding.summary.ends_with("gets cuDNN 9.1.0 instead of its own 9.10.2"),
+        "{finding:?}"
+    );
 }

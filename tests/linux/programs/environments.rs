@@ -139,6 +139,13 @@ fn an_environment_without_its_python_fails_and_no_other_is_checked() {
         machine.write(format!("{VENV}/lib/python3.12/site-packages/pip-25.2.dist-info/RECORD"), "");
     };
     assert_eq!(summary(&in_place), stranded);
+    let cannot_start = format!("the Python of the environment {VENV} cannot start");
+    assert_eq!(summary(&|machine| machine.chmod(&python, 0o644)), cannot_start);
+    let no_settings = |machine: &Machine| {
+        upgrade(machine);
+        machine.remove(&config);
+    };
+    assert_eq!(summary(&no_settings), cannot_start);
 }
 
 #[test]
@@ -162,4 +169,9 @@ fn a_bare_name_never_runs_a_python_in_the_current_folder() {
     machine.chmod(&format!("{VENV}/bin/python"), 0o755);
     let report = machine.set_paths("PATH", &[&format!("{VENV}/bin")]).check(&["--python", "python3"]).report();
     assert!(report.python.unwrap().starts_with(VENV) && !machine.path("/home/tester/ran").exists());
+}
+
+#[test]
+fn an_environments_own_packages_may_be_on_pythonpath() {
+    super::torch().set_paths("PYTHONPATH", &[crate::stage::python::SITE]).check(&["--strict"]).passes_quietly();
 }

@@ -9,9 +9,12 @@ pub mod python;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use model::report::ProbeReport;
 
 pub use answer::{Answer, commands};
 pub use compiler::compiled;
@@ -113,9 +116,41 @@ impl Machine {
         self.answer(self.command(DOCTOR).args(arguments.iter().map(|argument| argument.replace("@/", &root))))
     }
 
-    /// Runs the doctor for its JSON report.
+    /// Runs the doctor for its JSON report, and holds it to its promise about `--only`.
+    #[track_caller]
     pub fn check(&self, arguments: &[&str]) -> Answer {
+        let answer = self.check_once(arguments);
+        if !arguments.iter().any(|argument| ["--only", "--skip", "--timeout"].contains(argument))
+            && answer.stdout.starts_with('{')
+        {
+            self.assert_only_changes_no_row(&answer, arguments);
+        }
+        answer
+    }
+
+    /// Checks as a user whom permissions bind, also when the tests run as root.
+    pub fn check_unprivileged(&self, arguments: &[&str]) -> Answer {
+        self.chmod("/", 0o755);
+        // Another user may not reach the build folder.
+        self.program(DOCTOR.as_ref(), "/usr/bin/cudnn-doctor");
+        let mut command = self.command(self.path("/usr/bin/cudnn-doctor"));
+        if self.path("/").metadata().unwrap().uid() == 0 {
+            command.uid(65534).gid(65534);
+        }
+        self.answer(command.args(["--format", "json"]).args(arguments))
+    }
+
+    fn check_once(&self, arguments: &[&str]) -> Answer {
         self.run(&[&["--format", "json"], arguments].concat())
+    }
+
+    #[track_caller]
+    fn assert_only_changes_no_row(&self, full: &Answer, arguments: &[&str]) {
+        let timeless = |row: ProbeReport| ProbeReport { duration_ms: 0.0, ..row };
+        for row in full.report().probes {
+            let alone = self.check_once(&[arguments, &["--only", &row.name]].concat());
+            assert_eq!(timeless(alone.probe(&row.name)), timeless(row));
+        }
     }
 
     /// Pastes the fixes of `answer`'s failures into a shell, and checks again in that shell.

@@ -242,3 +242,17 @@ impl Change {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_set_aside_can_be_moved_back_and_a_deleted_one_cannot() {
+        let (file, aside) = (Path::new("libcudnn.so.9"), Path::new("misnamed-libcudnn.so.9"));
+        let step = |intent| Step::new(intent, Risk::Wider, []);
+        let setting_aside = step(Intent::SetAside { from: file.into(), to: aside.into() });
+        assert_eq!(setting_aside.undo(), Undo::MoveBack { from: aside, to: file });
+        assert_eq!(step(Intent::DeleteFiles).undo(), Undo::Impossible);
+    }
+}

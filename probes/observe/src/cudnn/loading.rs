@@ -1,5 +1,6 @@
 //! The real load of one target's cuDNN, and what came of it.
 
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use loader::CachingHost;
@@ -58,7 +59,12 @@ pub fn load(observer: &Observer, target: &Simulated) -> Option<RealLoad> {
         };
         job.calls.retain(|call| call.kind == CallKind::Number);
         job.parts.retain(|part| !links_to_driver(part));
+        let in_driver = run.ending;
         (events, run) = worker::run(observer, &host, &job);
+        // Some parts open the driver's library as they load.
+        if discriminant(&run.ending) == discriminant(&in_driver) {
+            run.ending = Ending::CutShort("the driver's library does not load".to_owned());
+        }
     }
     let mut load = read(&events, run, &job, target.prediction.lacks_driver());
     load.mapped = load.mapped.iter().map(|path| host.tidy(path)).collect();

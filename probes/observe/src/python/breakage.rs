@@ -1,5 +1,6 @@
 //! An environment whose interpreter is gone, or is not the one that its packages were installed for.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use loader::{CachingHost, Loader, Process};
@@ -11,8 +12,6 @@ use model::{PythonVersion, frameworks};
 
 use super::{layout, wheel, windows_layout};
 use crate::python::layout::VenvSettings;
-
-use std::io::Read;
 
 /// What is wrong with the environment at `prefix`, as far as its files show.
 pub fn find(host: &CachingHost, prefix: &Path) -> Option<Breakage> {
@@ -108,9 +107,10 @@ fn why_it_cannot_start(host: &CachingHost, interpreter: &Path) -> Option<String>
 /// Without `pyvenv.cfg`, the linked interpreter runs as the machine's own, and sees none of the packages.
 fn lost_settings(host: &CachingHost, prefix: &Path) -> Option<Breakage> {
     let interpreter = layout::interpreter_under(host, prefix)?;
-    let is_borrowed =
-        host.exists(prefix.join("bin/activate")) && !host.resolve(interpreter).starts_with(host.resolve(prefix));
-    is_borrowed.then(|| {
+    let was_virtual =
+        host.exists(prefix.join("bin/activate")) || host.path_variable("VIRTUAL_ENV").as_deref() == Some(prefix);
+    let is_borrowed = !host.resolve(interpreter).starts_with(host.resolve(prefix));
+    (was_virtual && is_borrowed).then(|| {
         Breakage::CannotStart(format!(
             "{} is gone, so Python does not see its packages.",
             prefix.join("pyvenv.cfg").display()
