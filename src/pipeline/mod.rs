@@ -49,8 +49,11 @@ pub struct Diagnosis {
 }
 
 pub fn diagnose_machine(registry: &Registry, options: &Options, host: Host, on_wait: OnWait<'_>) -> Diagnosis {
-    let shell = options.shell.unwrap_or_else(|| Shell::of_user(host.os).unwrap_or(Shell::Posix));
-    let examination = Examination::run(registry, options, host.clone(), on_wait);
+    let find_shell = || options.shell.unwrap_or_else(|| Shell::of_user(host.os).unwrap_or(Shell::Posix));
+    let (examination, shell) = std::thread::scope(|scope| {
+        let wait_for_shell = observe::beside::start(scope, find_shell);
+        (Examination::run(registry, options, host.clone(), on_wait), wait_for_shell())
+    });
     let (snapshot, shown) = (&examination.snapshot, row_status::shown_rows(&examination));
     let Settled { mut findings, changed } = trials::settle_all(&examination, &shown, on_wait);
     let writer = Writer::new(&host, snapshot, shell);

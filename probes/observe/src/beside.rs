@@ -4,7 +4,7 @@ use std::panic::resume_unwind;
 use std::thread::{Builder, Scope};
 
 /// Starts `work`, and returns the function that waits for its result.
-pub(crate) fn start<'scope, T: Send + 'scope, Work: Fn() -> T + Copy + Send + 'scope>(
+pub fn start<'scope, T: Send + 'scope, Work: Fn() -> T + Copy + Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: Work,
 ) -> impl FnOnce() -> T + use<'scope, T, Work> {

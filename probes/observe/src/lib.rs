@@ -2,7 +2,7 @@
 //!
 //! The plain check, `--import` and `--pid` differ only in how they find their targets.
 
-mod beside;
+pub mod beside;
 mod convolution;
 mod cudnn;
 mod driver;
