@@ -1,5 +1,6 @@
 //! `explain --log`: the likely causes of the errors in a program's log.
 
+mod lanes;
 mod scan;
 mod wrapping;
 

@@ -7,9 +7,11 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::automaton::Automaton;
+use aho_corasick::dfa::DFA;
+use aho_corasick::{AhoCorasick, MatchKind};
 use diagnose::known_error::{excerpt, find_pieces};
-use memchr::{memchr_iter, memchr2, memrchr2};
+use memchr::{memchr_iter, memchr2, memmem, memrchr2};
 use model::wording::distinct;
 use regex_lite::Regex;
 
@@ -68,8 +70,11 @@ struct Window {
 
 impl Window {
     fn push(&mut self, block: &[u8]) {
-        static FINDER: LazyLock<AhoCorasick> =
-            LazyLock::new(|| AhoCorasick::new(DISGUISES.map(|(disguise, _)| disguise)).expect("they are few"));
+        static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+            // Only a leftmost search uses the processor's vector instructions.
+            let builder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).clone();
+            builder.build(DISGUISES.map(|(disguise, _)| disguise)).expect("they are few")
+        });
         let plain = FINDER.is_match(block).then(|| FINDER.replace_all_bytes(block, &DISGUISES.map(|(_, plain)| plain)));
         input::push_without_colour(&mut self.text, plain.as_deref().unwrap_or(block));
     }
@@ -109,9 +114,11 @@ struct Scanner<'a> {
     /// For each kind of noise, how far its words go.
     extents: Vec<Option<Regex>>,
     pieces: Vec<&'a str>,
+    /// For each piece of each pattern, the finders of its samples.
+    finders: Vec<Vec<Vec<memmem::Finder<'a>>>>,
     /// The longest piece of each pattern, with the patterns that share it.
     anchors: Vec<(&'a str, Vec<usize>)>,
-    samples: AhoCorasick,
+    samples: DFA,
     /// For each sample, its anchor.
     anchor_of: Vec<usize>,
 }
@@ -125,14 +132,17 @@ impl<'a> Scanner<'a> {
                 anchors.entry(longest).or_default().push(index);
             }
         }
+        let finders_of = |piece: &&'a str| samples(piece).map(memmem::Finder::new).collect();
+        let finders = patterns.iter().map(|pieces| pieces.iter().map(finders_of).collect()).collect();
         let numbered = anchors.keys().enumerate();
         let (anchor_of, samples): (Vec<usize>, Vec<&str>) =
             numbered.flat_map(|(index, anchor)| samples(anchor).map(move |sample| (index, sample))).unzip();
-        let samples = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(samples);
+        let samples = DFA::new(samples);
         let extent = |noise: &Noise| noise.extent.map(|extent| Regex::new(extent).expect("the pattern is valid"));
         Self {
             extents: noise.iter().map(extent).collect(),
             pieces: distinct(patterns.concat()),
+            finders,
             anchors: anchors.into_iter().collect(),
             samples: samples.expect("the signatures are few"),
             anchor_of,
@@ -143,8 +153,8 @@ impl<'a> Scanner<'a> {
     /// Reads the lines around each sample that ends between `window.searched` and `end`.
     fn search(&self, window: &Window, end: usize, sightings: &mut [Option<Sighting>]) {
         let start = window.searched.saturating_sub(self.samples.max_pattern_len());
-        let found = self.samples.find_overlapping_iter(&window.text[start..end]);
-        let mut hits = found.map(|sample| (start + sample.start(), self.anchor_of[sample.pattern()])).peekable();
+        let found = super::lanes::find_all(&self.samples, &window.text[start..end]).into_iter();
+        let mut hits = found.map(|(at, sample)| (start + at, self.anchor_of[sample])).peekable();
         while let Some((at, anchor)) = hits.next() {
             // One line often holds many samples, which are looked at together.
             let ahead = &window.text[at..end.min(at + REACH / 2)];
@@ -169,15 +179,17 @@ impl<'a> Scanner<'a> {
             return Vec::new();
         }
         let (lines, own) = window.lines_around(at, 2);
-        let texts: Vec<_> = lines.iter().map(|(_, line)| String::from_utf8_lossy(line)).collect();
-        let ends: Vec<&str> =
-            texts[own.saturating_sub(1)..=own].iter().map(|text| without_right_margin(text)).collect();
+        let texts: Vec<_> =
+            lines[own.saturating_sub(1)..=own].iter().map(|(_, line)| String::from_utf8_lossy(line)).collect();
+        let ends: Vec<&str> = texts.iter().map(|text| without_right_margin(text)).collect();
+        let nearby = &window.text[lines[0].0..lines.last().map_or(at, |(start, line)| start + line.len())];
         let is_cut = |piece: &str| ends.iter().any(|line| rests_after(piece, line).next().is_some());
-        let is_nearby = |piece: &&str| samples(piece).any(|sample| texts.iter().any(|text| text.contains(sample)));
+        let is_nearby = |samples: &Vec<memmem::Finder<'_>>| samples.iter().any(|sample| sample.find(nearby).is_some());
         let anchors = anchors.iter().map(|anchor| &self.anchors[*anchor]);
-        let present = anchors.filter(|(piece, _)| texts[own].contains(piece) || is_cut(piece));
+        let present =
+            anchors.filter(|(piece, _)| memmem::find(lines[own].1, piece.as_bytes()).is_some() || is_cut(piece));
         let patterns = present.flat_map(|(_, sharers)| sharers.iter().copied());
-        patterns.filter(|index| self.patterns[*index].iter().all(is_nearby)).collect()
+        patterns.filter(|index| self.finders[*index].iter().all(is_nearby)).collect()
     }
 
     fn read_message(&self, window: &Window, at: usize, patterns: &[usize], sightings: &mut [Option<Sighting>]) {
