@@ -10,7 +10,10 @@ pub fn with_plans(examination: &Examination<'_>, problem: &Problem) -> Finding {
     let is_it = |own: &&Finding| own.problem.is_like(problem) && own.problem.subject == problem.subject;
     let plans = match examination.own_findings.iter().find(is_it) {
         Some(own) => own.plans.clone(),
-        None => checked_plans(&examination.snapshot, &examination.all_problems().collect::<Vec<_>>(), problem),
+        None => {
+            let known: Vec<&Problem> = examination.all_problems().collect();
+            checked_plans(&examination.snapshot, &known, waived_cause(examination, problem).as_ref().unwrap_or(problem))
+        }
     };
     Finding { problem: problem.clone(), plans }
 }
@@ -44,4 +47,11 @@ fn would_work(snapshot: &Snapshot, known: &[&Problem], problem: &Problem, plan: 
             && !diagnose::may_hide(snapshot, problem, later)
     };
     !diagnose::problems(&after).iter().any(|later| (is_complete && is_same(problem, later)) || is_added(later))
+}
+
+/// A symptom of a waived finding is reported by itself, and still has only its cause's cure.
+fn waived_cause(examination: &Examination<'_>, problem: &Problem) -> Option<Problem> {
+    let causes = diagnose::fold(&examination.snapshot, examination.all_problems().cloned().collect(), &[]);
+    let is_it = |folded: &Problem| folded.is_like(problem) && folded.subject == problem.subject;
+    causes.into_iter().find(|cause| cause.folded.iter().any(is_it)).map(|cause| cause.problem)
 }

@@ -47,8 +47,13 @@ fn left_out(name: &str) -> ProbeReport {
 
 fn report(examination: &Examination<'_>, row: &JudgedRow) -> ProbeReport {
     let Description { summary, unchecked, details, facts } = row.description.clone();
-    let own =
-        |severity| examination.root_problems().find(|problem| problem.row == row.name && problem.severity == severity);
+    let is_waived = |problem: &&Problem| examination.options.waived.iter().any(|code| code == problem.code.id);
+    let own = |severity| {
+        examination
+            .root_problems()
+            .filter(|problem| problem.row == row.name && problem.severity == severity)
+            .min_by_key(is_waived)
+    };
     let explaining = examination
         .causes
         .iter()

@@ -68,9 +68,17 @@ fn whole_loads<'a>(examination: &'a Examination<'_>) -> impl Iterator<Item = &'a
     examination.snapshot.cases().filter(|case| case.cudnn.loads()).map(|case| &case.target.name)
 }
 
+/// With `--lib`, a program that gets other files than the named copy's is a target only for as long as it does.
+fn is_now_the_named_copy(trial: &Examination<'_>, target: &str) -> bool {
+    trial.snapshot.request.lib.is_some() && trial.snapshot.case(target).is_none()
+}
+
 /// Whether the problem is gone, and all of cuDNN loaded for the targets that it affected.
 fn proves(trial: &Examination<'_>, problem: &Problem) -> bool {
-    let is_affected = |target: &String| problem.targets.is_empty() || problem.targets.contains(target);
+    let is_affected = |target: &String| {
+        problem.targets.is_empty()
+            || problem.targets.iter().any(|its| its == target || is_now_the_named_copy(trial, its))
+    };
     let mut cases =
         trial.snapshot.cases().filter(|case| is_affected(&case.target.name) && !case.cudnn.files.is_empty()).peekable();
     let is_in_the_way =
@@ -172,7 +180,11 @@ impl<'a> Trials<'a> {
     fn new_failures(&self, index: usize, trial: &Examination<'_>, excused: &[String]) -> Option<Vec<Finding>> {
         let problem = &self.findings[index].problem;
         let remains = trial.root_problems().any(|after| after.is_like(problem) && after.subject == problem.subject);
-        let still_loads = |target: &String| excused.contains(target) || whole_loads(trial).any(|still| still == target);
+        let still_loads = |target: &String| {
+            excused.contains(target)
+                || is_now_the_named_copy(trial, target)
+                || whole_loads(trial).any(|still| still == target)
+        };
         if remains || !whole_loads(self.last_trial.as_ref().unwrap_or(self.examination)).all(still_loads) {
             return None;
         }

@@ -42,9 +42,16 @@ pub fn plans(snapshot: &Snapshot, problem: &Problem) -> Vec<Plan> {
 pub fn last_resorts(snapshot: &Snapshot, problem: &Problem) -> Vec<Plan> {
     let case = first_case(snapshot, problem);
     let advice = match (&problem.fault, &case) {
-(Fault::Gpu(GpuFault::NoCode { gpu, .. }), Some(case)) => format!("No release that the doctor knows serves both {} and this GPU. Use a build of the program that is made for capability {}.", case.target.who(), gpu.capability),
-_ => "The doctor knows no change that cures this and harms nothing else. Give the program an environment of its own.".to_owned(),
-};
+        (Fault::Gpu(GpuFault::NoCode { gpu, .. }), Some(case)) => format!(
+            "No release that the doctor knows serves both {} and this GPU. \
+            Use a build of the program that is made for capability {}.",
+            case.target.who(),
+            gpu.capability
+        ),
+        _ => "The doctor knows no change that cures this and harms nothing else. \
+            Give the program an environment of its own."
+            .to_owned(),
+    };
     case.as_ref().and_then(supply::framework::for_target).into_iter().chain([Plan::new(advice)]).collect()
 }
 

@@ -43,3 +43,13 @@ fn a_requirement_is_about_the_named_copy() {
         |requirement| machine.check(&["--lib", "@/srv/new", "--require", requirement]).probe("requirements").status;
     assert_eq!([status("cudnn==9.1"), status("cudnn>=9.10")], [Status::Pass, Status::Fail]);
 }
+
+#[test]
+fn a_copy_that_displaces_its_parts_gets_a_tried_fix() {
+    let mut machine = archive();
+    machine.venv();
+    machine.cudnn_wheel(CUDNN_9_1);
+    let arguments = ["--lib", "@/home/tester/venv/lib/python3.11/site-packages/nvidia/cudnn/lib"];
+    let fix = machine.check(&arguments).finding("cudnn-shadowed").fix.unwrap();
+    assert_eq!((fix.verified, fix.commands), (true, vec!["unset LD_LIBRARY_PATH".to_owned()]));
+}

@@ -141,3 +141,14 @@ fn a_running_framework_is_held_to_its_own_needs() {
         "{finding:?}"
     );
 }
+
+#[test]
+fn a_process_that_has_only_the_front_library_is_judged_by_the_parts_that_it_will_get() {
+    let mut machine = super::torch();
+    machine.cudnn(CUDNN_9_1, "/opt/old/lib");
+    let engine = format!("{}/torch/lib/libtorch_cuda.so", crate::stage::python::SITE);
+    check_running(&machine, &[&engine]).passes_quietly();
+    machine.set_paths("LD_LIBRARY_PATH", &["/opt/old/lib"]);
+    let fix = check_running(&machine, &[&engine]).fails_with("cudnn-shadowed").fix.unwrap();
+    assert_eq!(fix.summary, "Take /opt/old/lib out of LD_LIBRARY_PATH.");
+}

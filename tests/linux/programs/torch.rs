@@ -285,3 +285,23 @@ fn cudnn_8_5_is_not_blamed_for_aborting_where_there_is_no_driver() {
     machine.remove(&format!("{LIB}/libcuda.so.1"));
     machine.check(&["--no-gpu"]).passes_quietly();
 }
+
+#[test]
+fn a_symptom_of_a_waived_finding_gets_the_cure_of_its_cause() {
+    let mut machine = super::torch();
+    machine.cudnn(crate::stage::cudnn::CUDNN_9_1, "/opt/old/lib");
+    let answer = machine.set_paths("LD_LIBRARY_PATH", &["/opt/old/lib"]).check(&["--ignore", "cudnn-shadowed"]);
+    let symptom = answer.finding("cudnn-too-old");
+    assert_eq!((answer.status, commands(&symptom)), (1, vec!["unset LD_LIBRARY_PATH".to_owned()]));
+    assert_eq!(answer.probe("cudnn").summary, symptom.summary);
+}
+
+#[test]
+fn a_damaged_copy_that_is_also_too_old_is_replaced_and_not_repaired() {
+    let machine = super::torch();
+    machine.remove(&format!("{SITE}/nvidia_cudnn_cu12-9.10.2.21.dist-info"));
+    machine.cudnn_wheel(crate::stage::cudnn::CUDNN_9_1);
+    machine.remove(&format!("{WHEEL}/libcudnn_ops.so.9"));
+    let fix = commands(&machine.check(&[]).fails_with("cudnn-incomplete"));
+    assert_eq!(fix, [format!("{PIP} install --force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21")]);
+}

@@ -192,7 +192,10 @@ fn describe(snapshot: &Snapshot) -> Description {
     } else {
         Description::checked(summary(&cases))
     };
-    let as_data = |copy: &CudnnCopy| json!({ "path": copy.folder.to_string_lossy(), "version": copy.release(), "cuda": copy.cuda, "owner": copy.owner.to_string() });
+    let as_data = |copy: &CudnnCopy| {
+        let (path, owner) = (copy.folder.to_string_lossy(), copy.owner.to_string());
+        json!({ "path": path, "version": copy.release(), "cuda": copy.cuda, "owner": owner })
+    };
     Description {
         details: details(copies, &cases),
         facts: json!({ "copies": copies.iter().map(as_data).collect::<Vec<_>>() }),

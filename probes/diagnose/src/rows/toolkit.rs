@@ -34,10 +34,14 @@ fn describe(snapshot: &Snapshot) -> Description {
     let for_cudnn = distinct(snapshot.cases().flat_map(|case| &case.cuda.for_cudnn));
     let found =
         toolkits.all.iter().map(|toolkit| format!("{}; found through {}", release_and_place(toolkit), origin(toolkit)));
-    let as_data = |toolkit: &Toolkit| json!({ "home": toolkit.home.to_string_lossy(), "version": toolkit.version, "nvcc": toolkit.nvcc.is_some() });
+    let as_data = |toolkit: &Toolkit| {
+        let home = toolkit.home.to_string_lossy();
+        json!({ "home": home, "version": toolkit.version, "nvcc": toolkit.nvcc.is_some() })
+    };
+    let all: Vec<_> = toolkits.all.iter().map(as_data).collect();
     Description {
         details: found.chain(for_cudnn.iter().map(|file| format!("cuDNN gets {}", file.display()))).collect(),
-        facts: json!({ "version": toolkits.version_in_use(), "toolkits": toolkits.all.iter().map(as_data).collect::<Vec<_>>() }),
+        facts: json!({ "version": toolkits.version_in_use(), "toolkits": all }),
         ..Description::checked(summary(snapshot, toolkits.all.first()))
     }
 }

@@ -70,7 +70,7 @@ pub const EXAMPLES: &[Example] = &[
     Example {
         code: "driver-not-installed",
         os: Os::Linux,
-        when: |snapshot| driver(snapshot, |seen| uninstall(seen)),
+        when: |snapshot| driver(snapshot, uninstall),
         says: "the NVIDIA Ada GPU 10de:2684 has no driver",
         unless: |snapshot| driver(snapshot, |seen| seen.kernel.cards[0].holder = Some("vfio-pci".into())),
     },
@@ -84,14 +84,14 @@ pub const EXAMPLES: &[Example] = &[
     Example {
         code: "driver-not-loaded",
         os: Os::Linux,
-        when: |snapshot| driver(snapshot, |seen| unload(seen)),
+        when: |snapshot| driver(snapshot, unload),
         says: "driver 570.86 is installed, and its kernel module is not loaded",
         unless: |snapshot| driver(snapshot, |seen| seen.surroundings.container = Some(Container::Docker)),
     },
     Example {
         code: "driver-not-loaded",
         os: Os::Windows,
-        when: |snapshot| driver(snapshot, |seen| unload(seen)),
+        when: |snapshot| driver(snapshot, unload),
         says: "the driver is installed, and is not running the NVIDIA Ada GPU 10de:2684",
         unless: |snapshot| driver(snapshot, |seen| answers(&mut seen.nvml, 15)),
     },

@@ -64,7 +64,7 @@ enum Meaning {
 }
 
 enum Received {
-    Line(Vec<u8>),
+    Lines(Vec<u8>),
     Printing(Vec<u8>),
 }
 
@@ -144,16 +144,20 @@ impl Supervisor {
             }
             match received.recv_timeout(EXIT_POLL) {
                 Ok(Received::Printing(bytes)) => keep_tail(&mut run.output, &bytes),
-                Ok(Received::Line(line)) => match read(&line) {
-                    Meaning::Nothing => {}
-                    Meaning::Noise => keep_tail(&mut run.output, &line),
-                    Meaning::Ended(ending) => return Ok(ending),
-                    Meaning::NewStep(step) => {
-                        self.progress.announce(Some(step.to_string()));
-                        (limit, step_began, was_suspended) = (self.deadlines.call, Moment::now(), false);
-                        run.last_step = Some(step);
+                Ok(Received::Lines(lines)) => {
+                    for line in lines.split_inclusive(|byte| *byte == b'\n') {
+                        match read(line) {
+                            Meaning::Nothing => {}
+                            Meaning::Noise => keep_tail(&mut run.output, line),
+                            Meaning::Ended(ending) => return Ok(ending),
+                            Meaning::NewStep(step) => {
+                                self.progress.announce(Some(step.to_string()));
+                                (limit, step_began, was_suspended) = (self.deadlines.call, Moment::now(), false);
+                                run.last_step = Some(step);
+                            }
+                        }
                     }
-                },
+                }
                 Err(RecvTimeoutError::Disconnected) if exit.is_some() => break,
                 // Its own child may keep the pipes open, so silence is also a reason to look.
                 Err(silence) => {
@@ -180,7 +184,7 @@ impl Supervisor {
 fn start(program: Program, host: &Host, input: Vec<u8>) -> io::Result<(Confined, mpsc::Receiver<Received>)> {
     let mut child = platform::spawn_confined(&mut program.command(host)?)?;
     let (sender, received) = mpsc::sync_channel(WAITING_LINES);
-    forward(child.0.stdout.take(), LINE_LIMIT, Received::Line, sender.clone())?;
+    forward(child.0.stdout.take(), LINE_LIMIT, Received::Lines, sender.clone())?;
     forward(child.0.stderr.take(), OUTPUT_LIMIT as u64, Received::Printing, sender)?;
     let mut stdin = child.0.stdin.take().ok_or(ErrorKind::BrokenPipe)?;
     let fits_in_pipe = input.len() <= 4096;
@@ -203,9 +207,13 @@ fn forward(
     let mut pipe = BufReader::new(pipe.ok_or(ErrorKind::BrokenPipe)?);
     in_background(move || {
         loop {
-            let mut line = Vec::new();
-            let read = pipe.by_ref().take(longest).read_until(b'\n', &mut line);
-            if !matches!(read, Ok(1..)) || sender.send(wrap(line)).is_err() {
+            let mut lines = Vec::new();
+            let read = pipe.by_ref().take(longest).read_until(b'\n', &mut lines);
+            // The whole lines that have already arrived go along.
+            let waiting = pipe.buffer().iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+            lines.extend(&pipe.buffer()[..waiting]);
+            pipe.consume(waiting);
+            if !matches!(read, Ok(1..)) || sender.send(wrap(lines)).is_err() {
                 break;
             }
         }

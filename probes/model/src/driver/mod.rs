@@ -58,7 +58,7 @@ impl Driver {
     pub fn assumed(request: &Request) -> Self {
         let gpu = |(&capability, ordinal): (&Capability, u32)| Gpu {
             ordinal,
-            name: format!("an assumed {capability} GPU"),
+            name: format!("assumed {capability} GPU"),
             capability,
             ..Gpu::default()
         };

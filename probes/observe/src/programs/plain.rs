@@ -85,7 +85,7 @@ pub fn add_named(programs: &mut FoundPrograms, path: &Path, request: &Request) {
     let differs = alone.as_ref().is_ok_and(|alone| !alone.prediction.files().eq(as_found.prediction.files()));
     if differs {
         programs.add(alone);
-        (as_found.name, as_found.kind) = ("system".to_owned(), TargetKind::AnyProgram);
+        (as_found.name, as_found.kind) = ("a program that opens it".to_owned(), TargetKind::AnyProgram);
     }
     programs.add(Ok(as_found));
 }

@@ -45,6 +45,11 @@ pub fn add(programs: &mut FoundPrograms, pid: u32) {
             of_cudnn.iter().filter(|path| names::major_of(&file_name(path)).is_none_or(|its| Some(its) == major));
         let (fronts, parts): (Vec<PathBuf>, _) =
             files.map(|path| (*path).clone()).partition(|path| names::part_of(path).is_none());
+        let parts = if parts.is_empty() {
+            fronts.iter().flat_map(|front| parts_on_path(&its_host, front)).collect()
+        } else {
+            parts
+        };
         let mut target = Simulated::new(
             name,
             TargetKind::Running,
@@ -70,6 +75,21 @@ pub fn add(programs: &mut FoundPrograms, pid: u32) {
     for major in unclaimed {
         programs.add(Ok(target(name.clone(), Needs::of_cudnn(loader.host.os, Version::new(&[major])))));
     }
+}
+
+/// The parts that a front library will take from the search path at its first use. One whose file has the whole
+/// version in its name asks for that name first, and so gets its own.
+fn parts_on_path(its_host: &Host, front: &Path) -> Vec<PathBuf> {
+    let version = names::of_path(front).and_then(|name| name.version);
+    let Some(major) = version.filter(|version| version.numbers().len() == 1).map(|version| version.major()) else {
+        return Vec::new();
+    };
+    let folders: Vec<PathBuf> = its_host.library_path().iter().map(|folder| its_host.resolve(folder)).collect();
+    let find = |name: String| folders.iter().map(|folder| folder.join(&name)).find(|file| its_host.exists(file));
+    model::cudnn::parts::of(major)
+        .iter()
+        .filter_map(|part| find(names::file(its_host.os, Some(part.name), major)))
+        .collect()
 }
 
 fn mapped_files(host: &Host, pid: u32) -> Result<(String, Vec<PathBuf>), String> {

@@ -31,6 +31,7 @@ fn of_kind(case: &Case<'_>, kind: &CudnnFaultKind) -> Vec<Plan> {
         }
         CudnnFaultKind::OffPath(copy) => reaching(case, copy),
         CudnnFaultKind::OnlyByFullPath => showing_own(case).into_iter().collect(),
+        CudnnFaultKind::Broken(copy) if is_too_old(case, copy) => vec![suitable(case)],
         CudnnFaultKind::Broken(copy) => vec![repairing(case, copy)],
         CudnnFaultKind::Unreadable(copy) => vec![opening(case.os, copy)],
         CudnnFaultKind::ClosedFolder(folder) => vec![steps::asking_for_access(case.os, folder), suitable(case)],
@@ -67,6 +68,12 @@ fn of_kind(case: &Case<'_>, kind: &CudnnFaultKind) -> Vec<Plan> {
             vec![Plan::new("Upgrade the driver to branch 615 or later, or install a cuDNN before 9.26.")]
         }
     }
+}
+
+/// Repairing such a copy would only lead to the next failure.
+fn is_too_old(case: &Case<'_>, copy: &CudnnCopy) -> bool {
+    let is_refused = copy.version.as_ref().is_some_and(|release| !case.target.needs.accepts(release));
+    is_refused && case.own_copy().or(case.current_copy()) == Some(copy)
 }
 
 fn for_the_right_major(case: &Case<'_>) -> Vec<Plan> {
@@ -136,7 +143,11 @@ fn unshadowing(case: &Case<'_>, wanted: &CudnnCopy, winner: &CudnnCopy, stranger
         found_by: FoundBy::LibraryPath,
         ..Candidate::default()
     };
-    let behind: Vec<Candidate> = case.snapshot.search_paths.library_folders().filter(holds_rival).map(front).collect();
+    let behind: Vec<Candidate> = match case.target.kind {
+        // It has a search path of its own.
+        model::target::TargetKind::Running => Vec::new(),
+        _ => case.snapshot.search_paths.library_folders().filter(holds_rival).map(front).collect(),
+    };
     let avoiding = search_path::avoiding(case, strangers.iter().chain(&behind));
     // It has no command, since other programs may need that copy.
     let retiring = avoiding.is_none().then(|| {

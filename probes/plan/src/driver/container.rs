@@ -27,10 +27,13 @@ pub fn recreating(seen: &DriverCase<'_>) -> Plan {
 }
 
 pub fn with_current_libraries() -> Plan {
-    Plan::new("Start a new container, so that it gets the host's present libraries. If nvidia-smi fails on the host too, reboot the host first.")
-        .note("If the image has driver packages of its own, remove them from it.")
-        .note("With CDI, run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml` on the host after a driver update.")
-        .needing(Need::NewContainer)
+    Plan::new(
+        "Start a new container, so that it gets the host's present libraries. \
+        If nvidia-smi fails on the host too, reboot the host first.",
+    )
+    .note("If the image has driver packages of its own, remove them from it.")
+    .note("With CDI, run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml` on the host after a driver update.")
+    .needing(Need::NewContainer)
 }
 
 pub fn supply_libcuda(seen: &DriverCase<'_>) -> Plan {

@@ -20,59 +20,120 @@ use crate::steps;
 pub fn cures(seen: &DriverCase<'_>, fault: &DriverFault) -> Vec<Plan> {
     let (os, restart_and_look) = (seen.system.os, || restart(seen).note(kernel_log(seen.system.os)));
     match fault {
-DriverFault::NoCard => elsewhere(seen),
-DriverFault::CardSwitchedOff => [vec![Plan::new("On a laptop, switch the NVIDIA GPU on in the maker's program or the firmware.")], elsewhere(seen)].concat(),
-DriverFault::Wsl1 => {
-let command = seen.surroundings.wsl_distribution.as_ref().map(|name| SnippetLine::Command(words!["wsl", "--set-version", name, "2"]));
-vec![Plan { snippet: command.into_iter().collect(), ..Plan::new("Convert the distribution to WSL 2, with `wsl --set-version` in Windows.") }]
-}
-DriverFault::WslWithoutGpu => vec![install::in_windows_for_wsl().note("Also check that .wslconfig does not say gpuSupport=false.")],
-DriverFault::NoDriver if os.is_windows() => vec![install::driver(seen).note("Never download nvcuda.dll on its own.")],
-DriverFault::NoDriver | DriverFault::WrongDriver => vec![install::driver(seen)],
-DriverFault::NoLibcuda => vec![libcuda::supplying(seen)],
-DriverFault::ContainerWithoutGpu => vec![container::giving_a_gpu(seen)],
-DriverFault::ContainerCutOff => vec![container::recreating(seen)],
-DriverFault::CardReserved(card) => module::taking_card(card),
-DriverFault::Nouveau => vec![module::blacklisting_nouveau(seen)],
-DriverFault::ModuleForOtherKernel => module::matching_the_kernel(seen),
-DriverFault::ModuleUnsigned => vec![module::sign(seen)],
-DriverFault::KeyNotEnrolled(key) => vec![module::enrol(Plan::new("Enrol the key with mokutil, then reboot."), key)],
-DriverFault::ModuleBlacklisted => vec![module::unblocking(seen)],
-DriverFault::CardNotTaken => vec![restart(seen).note(os.pick(kernel_log(os), "If Device Manager shows the GPU as disabled under Display adapters, enable it.")), install::driver(seen)],
-DriverFault::ModuleNotBuilt => vec![module::rebuild(seen)],
-DriverFault::ModuleNotLoaded => vec![module::loading(seen), install::driver(seen)],
-DriverFault::NoDeviceFiles => vec![devices::creating(seen)],
-DriverFault::WrongLibcuda(genuine) => libcuda::unshadowing(seen, genuine.as_ref()),
-DriverFault::StubInVariable => seen.disk.taken.iter().filter_map(|taken| libcuda::by_variable(seen, taken)).collect(),
-DriverFault::LibcudaOffPath(genuine) => libcuda::showing(seen, genuine),
-DriverFault::ReleasesDiffer(_) if seen.surroundings.container.is_some() => vec![container::with_current_libraries()],
-DriverFault::ReleasesDiffer(Some(libraries)) => module::matching_the_libraries(seen, libraries),
-DriverFault::ReleasesDiffer(None) => [restart(seen)].into_iter().chain(os.is_windows().then(|| install::driver(seen))).collect(),
-DriverFault::NvmlDiffers => vec![restart(seen).note("If it stays so, that file is left over from another driver: remove it.")],
-DriverFault::UnreadableLibcuda(file) => vec![steps::making_readable(os, std::slice::from_ref(file))],
-DriverFault::NotInGroup(id, name) => vec![devices::join(seen, *id, name)],
-DriverFault::DevicesClosed(files) => vec![devices::opening(seen, files)],
-DriverFault::PolicyRefuses => vec![devices::against_policy(seen)],
-DriverFault::Hangs => {
-let plan = restart_and_look();
-vec![Plan { summary: format!("Idle GPUs can be slow to wake, so check again with a longer --timeout. If it still hangs: {}", plan.summary), ..plan }]
-}
-DriverFault::Crashes => [restart_and_look()].into_iter().chain((!seen.works()).then(|| libcuda::supplying(seen))).collect(),
-DriverFault::GpuLost => vec![restart(seen).note("If it is still lost, power the machine off and on, and check the card's cables, seating and cooling.").note(kernel_log(os))],
-DriverFault::SelectsNothing { is_certain } => [visibility::showing_all(seen)].into_iter().chain((!is_certain).then(|| restart(seen))).collect(),
-DriverFault::SelectionCutShort(valid) => vec![visibility::correcting(seen, valid)],
-DriverFault::BadDeviceOrder => vec![visibility::ordering_by_bus("Number the GPUs as nvidia-smi does.")],
-DriverFault::OtherDeviceOrder => vec![visibility::ordering_by_bus("If you meant the latter, number the GPUs as nvidia-smi does.")],
-DriverFault::NotAllocated => vec![visibility::showing_all(seen)],
-DriverFault::NoMigInstance(gpus) => vec![visibility::leaving_mig(seen, gpus)],
-DriverFault::FabricManager => start::fabric_manager(seen),
-DriverFault::MpsDown => start::advice(seen, "Restart nvidia-cuda-mps-control, or stop it and unset CUDA_MPS_PIPE_DIRECTORY."),
-DriverFault::NoLicence => start::advice(seen, os.pick("Give nvidia-gridd a licence token, and restart that service.", "Give the vGPU driver a licence token.")),
-DriverFault::OutOfMemory => start::advice(seen, os.pick("Lift any limit on address space (ulimit -v), which CUDA reserves by the terabyte, and free some memory.", "Close other programs, or enlarge the page file.")),
-DriverFault::UvmMissing => vec![start::loading_uvm(seen)],
-DriverFault::UvmBroken => vec![start::reloading_uvm(seen), restart(seen)],
-DriverFault::Unexplained => [restart_and_look()].into_iter().chain(os.is_windows().then(|| install::driver(seen))).collect(),
-}
+        DriverFault::NoCard => elsewhere(seen),
+        DriverFault::CardSwitchedOff => [
+            vec![Plan::new("On a laptop, switch the NVIDIA GPU on in the maker's program or the firmware.")],
+            elsewhere(seen),
+        ]
+        .concat(),
+        DriverFault::Wsl1 => {
+            let command = seen
+                .surroundings
+                .wsl_distribution
+                .as_ref()
+                .map(|name| SnippetLine::Command(words!["wsl", "--set-version", name, "2"]));
+            vec![Plan {
+                snippet: command.into_iter().collect(),
+                ..Plan::new("Convert the distribution to WSL 2, with `wsl --set-version` in Windows.")
+            }]
+        }
+        DriverFault::WslWithoutGpu => {
+            vec![install::in_windows_for_wsl().note("Also check that .wslconfig does not say gpuSupport=false.")]
+        }
+        DriverFault::NoDriver if os.is_windows() => {
+            vec![install::driver(seen).note("Never download nvcuda.dll on its own.")]
+        }
+        DriverFault::NoDriver | DriverFault::WrongDriver => vec![install::driver(seen)],
+        DriverFault::NoLibcuda => vec![libcuda::supplying(seen)],
+        DriverFault::ContainerWithoutGpu => vec![container::giving_a_gpu(seen)],
+        DriverFault::ContainerCutOff => vec![container::recreating(seen)],
+        DriverFault::CardReserved(card) => module::taking_card(card),
+        DriverFault::Nouveau => vec![module::blacklisting_nouveau(seen)],
+        DriverFault::ModuleForOtherKernel => module::matching_the_kernel(seen),
+        DriverFault::ModuleUnsigned => vec![module::sign(seen)],
+        DriverFault::KeyNotEnrolled(key) => {
+            vec![module::enrol(Plan::new("Enrol the key with mokutil, then reboot."), key)]
+        }
+        DriverFault::ModuleBlacklisted => vec![module::unblocking(seen)],
+        DriverFault::CardNotTaken => vec![
+            restart(seen).note(os.pick(
+                kernel_log(os),
+                "If Device Manager shows the GPU as disabled under Display adapters, enable it.",
+            )),
+            install::driver(seen),
+        ],
+        DriverFault::ModuleNotBuilt => vec![module::rebuild(seen)],
+        DriverFault::ModuleNotLoaded => vec![module::loading(seen), install::driver(seen)],
+        DriverFault::NoDeviceFiles => vec![devices::creating(seen)],
+        DriverFault::WrongLibcuda(genuine) => libcuda::unshadowing(seen, genuine.as_ref()),
+        DriverFault::StubInVariable => {
+            seen.disk.taken.iter().filter_map(|taken| libcuda::by_variable(seen, taken)).collect()
+        }
+        DriverFault::LibcudaOffPath(genuine) => libcuda::showing(seen, genuine),
+        DriverFault::ReleasesDiffer(_) if seen.surroundings.container.is_some() => {
+            vec![container::with_current_libraries()]
+        }
+        DriverFault::ReleasesDiffer(Some(libraries)) => module::matching_the_libraries(seen, libraries),
+        DriverFault::ReleasesDiffer(None) => {
+            [restart(seen)].into_iter().chain(os.is_windows().then(|| install::driver(seen))).collect()
+        }
+        DriverFault::NvmlDiffers => {
+            vec![restart(seen).note("If it stays so, that file is left over from another driver: remove it.")]
+        }
+        DriverFault::UnreadableLibcuda(file) => vec![steps::making_readable(os, std::slice::from_ref(file))],
+        DriverFault::NotInGroup(id, name) => vec![devices::join(seen, *id, name)],
+        DriverFault::DevicesClosed(files) => vec![devices::opening(seen, files)],
+        DriverFault::PolicyRefuses => vec![devices::against_policy(seen)],
+        DriverFault::Hangs => {
+            let first = "Idle GPUs can be slow to wake, so check again with a longer --timeout. If it still hangs:";
+            let plan = restart_and_look();
+            vec![Plan { summary: format!("{first} {}", plan.summary), ..plan }]
+        }
+        DriverFault::Crashes => {
+            [restart_and_look()].into_iter().chain((!seen.works()).then(|| libcuda::supplying(seen))).collect()
+        }
+        DriverFault::GpuLost => vec![
+            restart(seen)
+                .note(
+                    "If it is still lost, power the machine off and on, and check the card's cables, \
+                seating and cooling.",
+                )
+                .note(kernel_log(os)),
+        ],
+        DriverFault::SelectsNothing { is_certain } => {
+            [visibility::showing_all(seen)].into_iter().chain((!is_certain).then(|| restart(seen))).collect()
+        }
+        DriverFault::SelectionCutShort(valid) => vec![visibility::correcting(seen, valid)],
+        DriverFault::BadDeviceOrder => vec![visibility::ordering_by_bus("Number the GPUs as nvidia-smi does.")],
+        DriverFault::OtherDeviceOrder => {
+            vec![visibility::ordering_by_bus("If you meant the latter, number the GPUs as nvidia-smi does.")]
+        }
+        DriverFault::NotAllocated => vec![visibility::showing_all(seen)],
+        DriverFault::NoMigInstance(gpus) => vec![visibility::leaving_mig(seen, gpus)],
+        DriverFault::FabricManager => start::fabric_manager(seen),
+        DriverFault::MpsDown => {
+            start::advice(seen, "Restart nvidia-cuda-mps-control, or stop it and unset CUDA_MPS_PIPE_DIRECTORY.")
+        }
+        DriverFault::NoLicence => start::advice(
+            seen,
+            os.pick(
+                "Give nvidia-gridd a licence token, and restart that service.",
+                "Give the vGPU driver a licence token.",
+            ),
+        ),
+        DriverFault::OutOfMemory => start::advice(
+            seen,
+            os.pick(
+                "Free some memory, and lift any limit on address space (ulimit -v): CUDA reserves terabytes.",
+                "Close other programs, or enlarge the page file.",
+            ),
+        ),
+        DriverFault::UvmMissing => vec![start::loading_uvm(seen)],
+        DriverFault::UvmBroken => vec![start::reloading_uvm(seen), restart(seen)],
+        DriverFault::Unexplained => {
+            [restart_and_look()].into_iter().chain(os.is_windows().then(|| install::driver(seen))).collect()
+        }
+    }
 }
 
 /// Where to read more about a fault of the driver.

@@ -198,9 +198,11 @@ pub fn sign(seen: &DriverCase<'_>) -> Plan {
 
 /// Adds the step that has the firmware learn a key.
 pub fn enrol(plan: Plan, key: &Path) -> Plan {
-    plan
-        .run_as_root(words!["mokutil", "--import", key])
-        .note("mokutil asks you to make up a password. At the next boot, choose \"Enroll MOK\" on the blue screen and type it.")
+    plan.run_as_root(words!["mokutil", "--import", key])
+        .note(
+            "mokutil asks you to make up a password. \
+            At the next boot, choose \"Enroll MOK\" on the blue screen and type it.",
+        )
         .needing(Need::Reboot)
 }
 

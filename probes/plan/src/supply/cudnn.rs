@@ -23,7 +23,8 @@ pub fn suitable(case: &Case<'_>) -> Plan {
     let advice = match case.suitable_build() {
         _ if is_ancient => format!("Install {wanted} from {OLD_RELEASES}, with the CUDA that it is built for."),
         None => format!(
-            "No {wanted} exists for this driver and GPU. Use a program built for an older cuDNN, or a newer GPU or driver."
+            "No {wanted} exists for this driver and GPU. \
+            Use a program built for an older cuDNN, or a newer GPU or driver."
         ),
         Some(build) => {
             return installing(

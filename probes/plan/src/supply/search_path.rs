@@ -7,7 +7,6 @@ use model::cudnn::{CudnnCopy, windows_layout};
 use model::plan::{Change, Plan, Step};
 use model::search::Candidate;
 use model::system::Os;
-use model::target::TargetKind;
 use model::wording::{distinct, listed};
 
 use super::{libraries, links};
@@ -20,8 +19,7 @@ pub fn avoiding<'a>(case: &Case<'_>, unwanted: impl IntoIterator<Item = &'a Cand
     let removal = |(variable, entry): (&'static str, PathBuf)| {
         let is_written_so =
             variable == "LD_PRELOAD" || paths.libraries.iter().chain(&paths.python).any(|named| named.written == entry);
-        let which =
-            if is_written_so || case.target.kind == TargetKind::Running { "" } else { "the entry that leads to " };
+        let which = if is_written_so { "" } else { "the entry that leads to " };
         Plan::new(format!("Take {which}{} out of {variable}.", entry.display())).change(Change::Remove(variable, entry))
     };
     distinct(unwanted.into_iter().filter_map(|file| case.removable_entry(file)))
