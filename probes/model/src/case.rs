@@ -144,7 +144,12 @@ impl<'a> Case<'a> {
     pub fn folder_to_show(&self, name: &str) -> Option<&'a Path> {
         self.toolkits.folders_with(name).find(|folder| match self.source() {
             LibrarySource::Itself => false,
-            LibrarySource::OwnWheels => self.environment().is_some_and(|found| found.holds(self.os, folder)),
+            LibrarySource::OwnWheels => {
+                let owner = self.current_copy().map(|copy| &copy.owner);
+                self.environment().is_some_and(|found| found.holds(self.os, folder))
+                    || (self.target.kind == TargetKind::NamedCopy
+                        && matches!(owner, Some(Owner::Wheel(wheel, _)) if folder.starts_with(&wheel.site)))
+            }
             _ => true,
         })
     }

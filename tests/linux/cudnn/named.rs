@@ -3,14 +3,16 @@
 use model::report::Status;
 
 use super::archive;
-use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10};
+use crate::stage::cudnn::{CUDNN_9_1, CUDNN_9_10, CUDNN_9_20_CU13};
+use crate::stage::python::{SITE, WHEEL};
+use crate::stage::{LIB, Machine, commands};
 
 const NAMED: &str = "/srv/new";
 
 #[test]
 fn another_copys_parts_do_not_stand_in_for_its_own() {
     let part = format!("{NAMED}/libcudnn_ops.so.9.10.2");
-    let check = |damage: &dyn Fn(&crate::stage::Machine)| {
+    let check = |damage: &dyn Fn(&Machine)| {
         let machine = archive();
         machine.cudnn(CUDNN_9_10, NAMED);
         damage(&machine);
@@ -49,7 +51,18 @@ fn a_copy_that_displaces_its_parts_gets_a_tried_fix() {
     let mut machine = archive();
     machine.venv();
     machine.cudnn_wheel(CUDNN_9_1);
-    let arguments = ["--lib", "@/home/tester/venv/lib/python3.11/site-packages/nvidia/cudnn/lib"];
+    let arguments = ["--lib", &format!("@{WHEEL}")];
     let fix = machine.check(&arguments).finding("cudnn-shadowed").fix.unwrap();
     assert_eq!((fix.verified, fix.commands), (true, vec!["unset LD_LIBRARY_PATH".to_owned()]));
+}
+
+#[test]
+fn a_library_in_the_wheel_beside_it_is_shown_and_not_installed_again() {
+    let mut machine = Machine::bare();
+    machine.venv();
+    machine.cudnn_wheel(CUDNN_9_20_CU13);
+    machine.libraries(LIB, &["libcublas.so.13", "libcublasLt.so.13"]);
+    machine.libraries(&format!("{SITE}/nvidia/cu13/lib"), &["libnvrtc.so.13"]);
+    let finding = machine.check(&["--no-gpu", "--lib", &format!("@{WHEEL}")]).finding("cuda-library-missing");
+    assert_eq!(commands(&finding), [format!("export LD_LIBRARY_PATH={SITE}/nvidia/cu13/lib")]);
 }
