@@ -64,7 +64,7 @@ check_windows() {
 check_cargo() {
     cargo install -q --locked --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" \
         --root "$scratch/cargo" --target-dir "$target/install" cudnn-doctor
-    reports '"verdict":"pass"' "$scratch/cargo/bin/cudnn-doctor" --only system
+    reports '"verdict":"pass"' "$scratch/cargo/bin/cudnn-doctor" --only programs
 }
 
 [ $# -gt 0 ] || set -- x86_64 aarch64 windows cargo
