@@ -7,6 +7,8 @@ mod gpu;
 mod programs;
 mod snapshots;
 
+use std::path::MAIN_SEPARATOR;
+
 use cudnn_doctor_diagnose::{all_codes, problems};
 use model::{Os, Snapshot};
 
@@ -27,7 +29,10 @@ fn examples() -> impl Iterator<Item = &'static Example> {
 }
 
 fn said(snapshot: &Snapshot) -> Vec<(&'static str, String)> {
-    problems(snapshot).into_iter().map(|problem| (problem.code.id, problem.summary)).collect()
+    problems(snapshot)
+        .into_iter()
+        .map(|problem| (problem.code.id, problem.summary.replace(MAIN_SEPARATOR, "/")))
+        .collect()
 }
 
 impl Example {
