@@ -7,8 +7,7 @@ use plan::Forecast;
 use super::Examination;
 
 pub fn with_plans(examination: &Examination<'_>, problem: &Problem) -> Finding {
-    let is_it = |own: &&Finding| own.problem.is_like(problem) && own.problem.subject == problem.subject;
-    let plans = match examination.own_findings.iter().find(is_it) {
+    let plans = match examination.own_findings.iter().find(|own| own.problem.is_same_as(problem)) {
         Some(own) => own.plans.clone(),
         None => {
             let known: Vec<&Problem> = examination.all_problems().collect();
@@ -52,6 +51,9 @@ fn would_work(snapshot: &Snapshot, known: &[&Problem], problem: &Problem, plan: 
 /// A symptom of a waived finding is reported by itself, and still has only its cause's cure.
 fn waived_cause(examination: &Examination<'_>, problem: &Problem) -> Option<Problem> {
     let causes = diagnose::fold(&examination.snapshot, examination.all_problems().cloned().collect(), &[]);
-    let is_it = |folded: &Problem| folded.is_like(problem) && folded.subject == problem.subject;
-    causes.into_iter().find(|cause| cause.folded.iter().any(is_it)).map(|cause| cause.problem)
+
+    causes
+        .into_iter()
+        .find(|cause| cause.folded.iter().any(|folded| folded.is_same_as(problem)))
+        .map(|cause| cause.problem)
 }

@@ -179,7 +179,7 @@ impl<'a> Trials<'a> {
     /// `None` when the fault is still there, or cuDNN no longer loads for a target that is not `excused`.
     fn new_failures(&self, index: usize, trial: &Examination<'_>, excused: &[String]) -> Option<Vec<Finding>> {
         let problem = &self.findings[index].problem;
-        let remains = trial.root_problems().any(|after| after.is_like(problem) && after.subject == problem.subject);
+        let remains = trial.root_problems().any(|after| after.is_same_as(problem));
         let still_loads = |target: &String| {
             excused.contains(target)
                 || is_now_the_named_copy(trial, target)

@@ -151,6 +151,11 @@ impl Problem {
     pub fn is_like(&self, other: &Self) -> bool {
         self.code == other.code && self.severity == other.severity && self.targets == other.targets
     }
+
+    /// Whether it is also about the same subject.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.is_like(other) && self.subject == other.subject
+    }
 }
 
 /// Why a check was not made.

@@ -54,17 +54,15 @@ pub fn observe(observer: &Observer) -> Result<(Toolkits, Vec<CudaUse>), String> 
 fn locate(toolkits: &mut Toolkits, programs: &FoundPrograms, names: impl Iterator<Item = String>) {
     let (host, environment) = (&programs.loader.host, programs.environment());
     let system = system::basics(host);
+    let of_environment = environment.into_iter().flat_map(|environment| environment.path.iter().map(PathBuf::as_path));
+    // The cuDNN of `--lib` may be a wheel of some other environment.
+    let own_copies = programs.targets.iter().filter_map(|target| target.own_cudnn.as_ref());
+    let in_wheels = own_copies.filter(|folder| folder.ends_with(model::cudnn::names::wheel_folder(host.os)));
+    let sites = distinct(of_environment.chain(in_wheels.filter_map(|folder| folder.ancestors().nth(3))));
     for name in distinct(names) {
         let Some(library) = cuda::of_file(&name) else { continue };
         let layouts = distinct([12, 13, 14].map(|cuda| library.wheel_folder(&system, cuda)));
-        let of_environment =
-            environment.into_iter().flat_map(|environment| environment.path.iter().map(PathBuf::as_path));
-        // The cuDNN of `--lib` may be a wheel of some other environment.
-        let own_copies = programs.targets.iter().filter_map(|target| target.own_cudnn.as_ref());
-        let in_wheels = own_copies.filter(|folder| folder.ends_with(model::cudnn::names::wheel_folder(host.os)));
-        let sites =
-            distinct(of_environment.chain(in_wheels.filter_map(|folder| folder.ancestors().nth(3)))).into_iter();
-        let wheels = sites.flat_map(|site| layouts.iter().map(|folder| site.join(folder)));
+        let wheels = sites.iter().flat_map(|site| layouts.iter().map(|folder| site.join(folder)));
         let conda =
             environment.and_then(|environment| environment.conda.as_ref()).map(|conda| conda.library_folder(host.os));
         let below_home = host.os.pick(["lib64", "extras/CUPTI/lib64"], ["bin", r"bin\x64"]);
